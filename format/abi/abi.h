@@ -1,0 +1,87 @@
+/* The bridge between a trace's names and one MPI library's values. Nothing here links to a library: a back
+ * end is backend.c compiled against one ABI's mpi.h, and all it yields is the data below. */
+#pragma once
+
+#include <string.h>
+
+#include "format/calls/table.h"
+
+/* Every parameter of every MPI function is an integer or a pointer, and takes one word when passed. */
+typedef uintptr_t word;
+typedef word mpi_function(word, word, word, word, word, word, word, word, word, word, word, word, word);
+
+struct abi {
+    const char *name;
+    size_t handle_size;
+    word null_handles[HANDLE_KINDS];
+    word predefined[PREDEFINED_END]; /* 0 for what the library lacks */
+    int constants[CONSTANT_COUNT];
+    word in_place, status_ignore, statuses_ignore;
+    size_t status_size, status_source, status_tag, status_error;
+    int error_in_status, error_pending, error_truncate, error_unsupported, error_other;
+};
+
+/* Room for any library's MPI_Status. */
+struct status_room {
+    int64_t words[4];
+};
+
+/* The back ends. Only those whose header was found at build time are linked. */
+void abi_describe_mpich(struct abi *abi);
+void abi_describe_openmpi(struct abi *abi);
+
+/* Recognises a library, given its dlopen handle, by its symbols: file names vary by vendor. The library must
+ * be in the global scope. */
+bool abi_describe(struct abi *abi, void *library);
+
+/* The library's own PMPI_ function, which no tool intercepts. NULL if it has none. */
+mpi_function *abi_function(void *library, const struct function *function);
+
+/* From the library's value to a trace's, and back, for kinds that have named constants. */
+int64_t abi_constant_to_trace(const struct abi *abi, enum kind kind, int value);
+int abi_constant_from_trace(const struct abi *abi, int64_t value);
+
+/* The bytes that one value of a kind takes in the application's memory. */
+static inline size_t abi_value_size(const struct abi *abi, enum kind kind, const struct function *function)
+{
+    if (kind_is_handle(kind))
+        return abi->handle_size;
+    bool wide = kind == KIND_WIDE || (kind == KIND_COUNT && function->forms & FORM_LARGE);
+    return wide ? sizeof(int64_t) : sizeof(int);
+}
+
+/* An int leaves the rest of its word undefined, so every value is widened by its sign before use. */
+static inline word abi_widen(word value, size_t size)
+{
+    return size == sizeof(int) ? (word)(int)value : value;
+}
+
+static inline word abi_load(word address, size_t size)
+{
+    return size == sizeof(int) ? (word) * (const int *)address : *(const word *)address;
+}
+
+static inline void abi_store(word address, size_t size, word value)
+{
+    if (size == sizeof(int))
+        *(int *)address = (int)value;
+    else
+        *(word *)address = value;
+}
+
+static inline word abi_call(mpi_function *function, const word a[MAX_PARAMETERS])
+{
+    return function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
+}
+
+static inline int abi_call_for_error(mpi_function *function, const word arguments[MAX_PARAMETERS])
+{
+    return (int)abi_call(function, arguments);
+}
+
+/* Calls an MPI function with the given words and yields its error code. */
+#define ABI_CALL(function, ...) abi_call_for_error(function, (const word[MAX_PARAMETERS]){__VA_ARGS__})
+
+/* The library's name and version in one line, such as "MPICH 4.0.2 (ch4:ucx)". Works before MPI_Init. To be
+ * freed. */
+char *abi_library_name(void *library);

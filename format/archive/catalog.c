@@ -1,0 +1,237 @@
+#include "format/archive/catalog.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "format/archive/properties.h"
+#include "format/journal/record.h"
+#include "format/support/files.h"
+#include "format/support/hash.h"
+#include "format/support/text.h"
+
+enum namespace { OF_STRINGS, OF_FUNCTIONS, OF_SITES, OF_COMMS, OF_GROUPS, OF_NODES };
+
+/* Gives the index of a key. A new key gets `count`, and the caller then adds its item. */
+static uint32_t index_of(struct catalog *catalog, enum namespace space, uint64_t key, size_t count)
+{
+    key = hash_words(space, (int64_t)key);
+    if (!map_get(&catalog->known, key))
+        map_put_index(&catalog->known, key, count);
+    return (uint32_t)map_get_index(&catalog->known, key);
+}
+
+OTF2_StringRef catalog_string(struct catalog *catalog, const char *text)
+{
+    enum { LONGEST = 200000 }; /* a definition must fit a chunk */
+    uint32_t index = index_of(catalog, OF_STRINGS, hash_text(text), catalog->strings.count);
+    if (index == catalog->strings.count)
+        *array_push(&catalog->strings) = text_format("%.*s", LONGEST, text);
+    return index;
+}
+
+struct gathering {
+    struct catalog *catalog;
+    struct catalog_rank *rank;
+    int64_t calls, findings;
+    char *stack;
+};
+
+/* A later value replaces an earlier one: the rank's own evidence, and then its parent's, know best. */
+static void set_property(struct gathering *gathering, const char *name, const char *text)
+{
+    struct catalog_property new = {catalog_string(gathering->catalog, name),
+                                   catalog_string(gathering->catalog, text)};
+    array_each (property, &gathering->rank->properties) {
+        if (property->name == new.name) {
+            *property = new;
+            return;
+        }
+    }
+    *array_push(&gathering->rank->properties) = new;
+}
+
+static void set_node(struct gathering *gathering, const char *host)
+{
+    struct catalog *catalog = gathering->catalog;
+    gathering->rank->node = index_of(catalog, OF_NODES, hash_text(host), catalog->nodes.count);
+    if (gathering->rank->node == catalog->nodes.count)
+        *array_push(&catalog->nodes) = catalog_string(catalog, host);
+}
+
+static uint32_t site_index(struct catalog *catalog, const struct call *site)
+{
+    const char *module = call_text(site, F_NAME);
+    int64_t build = site->values[F_IDENTITY], offset = site->values[F_OFFSET];
+    uint64_t key = hash_words((int64_t)hash_text(module), build, offset);
+    uint32_t index = index_of(catalog, OF_SITES, key, catalog->sites.count);
+    if (index < catalog->sites.count)
+        return index;
+    struct symbol symbol = symbolizer_find(&catalog->symbolizer, module, (uint64_t)build, (uint64_t)offset);
+    SCOPED char *place = text_format("%s+0x%" PRIx64, basename(module), offset);
+    *array_push(&catalog->sites) = (struct catalog_site){
+        catalog_string(catalog, symbol.function ? symbol.function : ""), catalog_string(catalog, place),
+        catalog_string(catalog, symbol.file ? symbol.file : ""), (uint32_t)symbol.line};
+    return index;
+}
+
+static void add_frame(struct gathering *gathering, const struct call *frame)
+{
+    struct catalog *catalog = gathering->catalog;
+    uint32_t index = site_index(catalog, frame);
+    const struct catalog_site *site = &catalog->sites.items[index];
+    char **strings = catalog->strings.items;
+    text_append(&gathering->stack, "%s\t%s\t%s\t%" PRIu32 "\n", strings[site->function], strings[site->place],
+                strings[site->file], site->line);
+}
+
+static bool expand_members(member_list *members, struct list runs, int ranks)
+{
+    for (int64_t i = 0; i + 2 < runs.length; i += 3) {
+        uint64_t member = (uint64_t)runs.items[i];
+        for (int64_t j = 0; j < runs.items[i + 1]; j++, member += (uint64_t)runs.items[i + 2]) {
+            if (member >= (uint64_t)ranks || members->count == (size_t)ranks)
+                return false;
+            *array_push(members) = member;
+        }
+    }
+    return members->count > 0;
+}
+
+static bool add_comm(struct gathering *gathering, const struct call *comm)
+{
+    struct catalog *catalog = gathering->catalog;
+    ref_list *own = &gathering->rank->comms;
+    uint64_t parent = (uint64_t)comm->values[F_COMM];
+    uint32_t index = index_of(catalog, OF_COMMS, (uint64_t)comm->values[F_IDENTITY], catalog->comms.count);
+    *array_push(own) = COMM_REF_FIRST_MADE + index;
+    if (index < catalog->comms.count)
+        return true;
+    struct list runs = call_list(comm, F_WORDS);
+    uint64_t key = hash_bytes(runs.items, (size_t)runs.length * sizeof *runs.items);
+    uint32_t group = index_of(catalog, OF_GROUPS, key, catalog->groups.count);
+    *array_push(&catalog->comms) =
+        (struct catalog_comm){group, parent + 1 < own->count ? own->items[parent] : OTF2_UNDEFINED_COMM};
+    return group < catalog->groups.count ||
+           expand_members(array_push(&catalog->groups), runs, catalog->rank_count);
+}
+
+static void add_tally(struct gathering *gathering, const char *name, int64_t calls)
+{
+    struct catalog *catalog = gathering->catalog;
+    uint32_t index = index_of(catalog, OF_FUNCTIONS, hash_text(name), catalog->functions.count);
+    if (index == catalog->functions.count)
+        *array_push(&catalog->functions) = (struct catalog_function){catalog_string(catalog, name), 0};
+    *array_push(&gathering->rank->regions) = index;
+    catalog->functions.items[index].calls += calls;
+    *(strcmp(name, function_table[FN_FINDING].name) == 0 ? &gathering->findings : &gathering->calls) += calls;
+}
+
+static bool add_stream(struct gathering *gathering, struct list words)
+{
+    struct catalog *catalog = gathering->catalog;
+    if (words.length != 3)
+        return false;
+    *array_push(&gathering->rank->events) = (uint64_t)words.items[0];
+    if (words.items[1])
+        catalog->first_time = MIN(catalog->first_time, (uint64_t)words.items[1]);
+    catalog->last_time = MAX(catalog->last_time, (uint64_t)words.items[2]);
+    return true;
+}
+
+static bool take_record(void *context, const struct record *record)
+{
+    struct gathering *gathering = context;
+    const struct call *call = &record->call;
+    switch (record->kind) {
+    case RECORD_PROPERTY:
+        if (strcmp(call_text(call, F_NAME), PROPERTY_HOST) == 0)
+            set_node(gathering, call_text(call, F_TEXT));
+        else
+            set_property(gathering, call_text(call, F_NAME), call_text(call, F_TEXT));
+        return true;
+    case RECORD_SITE:
+        *array_push(&gathering->rank->sites) = site_index(gathering->catalog, call);
+        return true;
+    case RECORD_FRAME:
+        add_frame(gathering, call);
+        return true;
+    case RECORD_TEXT:
+        *array_push(&gathering->rank->texts) = catalog_string(gathering->catalog, call_text(call, F_TEXT));
+        return true;
+    case RECORD_TALLY:
+        add_tally(gathering, call_text(call, F_NAME), call->values[F_COUNT]);
+        return true;
+    case RECORD_COMM:
+        return add_comm(gathering, call);
+    case RECORD_STREAM:
+        return add_stream(gathering, call_list(call, F_WORDS));
+    default:
+        return false;
+    }
+}
+
+static void set_number(struct gathering *gathering, const char *name, int64_t number)
+{
+    SCOPED char *text = text_format("%" PRId64, number);
+    set_property(gathering, name, text);
+}
+
+static bool gather_rank(struct catalog *catalog, const struct seal *seal, int rank)
+{
+    struct gathering gathering = {.catalog = catalog, .rank = &catalog->ranks[rank]};
+    gathering.rank->node = UINT32_MAX;
+    *array_push(&gathering.rank->comms) = COMM_REF_WORLD;
+    *array_push(&gathering.rank->comms) = COMM_REF_SELF;
+    SCOPED char *summary = seal_side_file(seal->target, rank, SIDE_SUMMARY);
+    SCOPED char *evidence = seal_side_file(seal->source, rank, SIDE_EVIDENCE);
+    SCOPED char *ending = seal_side_file(seal->source, rank, SIDE_ENDING);
+    bool read = record_file_read(summary, take_record, &gathering) &&
+                (!file_exists(evidence) || record_file_read(evidence, take_record, &gathering)) &&
+                (!file_exists(ending) || record_file_read(ending, take_record, &gathering));
+    if (gathering.rank->node == UINT32_MAX)
+        set_node(&gathering, "");
+    set_number(&gathering, PROPERTY_CALLS, gathering.calls);
+    if (gathering.findings)
+        set_number(&gathering, PROPERTY_FINDINGS, gathering.findings);
+    if (gathering.stack)
+        set_property(&gathering, PROPERTY_STACK, gathering.stack);
+    free(gathering.stack);
+    return read;
+}
+
+bool catalog_gather(struct catalog *catalog, const struct seal *seal)
+{
+    *catalog =
+        (struct catalog){seal->ranks, NEW_ARRAY(struct catalog_rank, seal->ranks), .first_time = UINT64_MAX};
+    catalog_string(catalog, "");
+    for (int rank = 0; rank < seal->ranks; rank++)
+        if (!gather_rank(catalog, seal, rank))
+            return false;
+    catalog->first_time = MIN(catalog->first_time, catalog->last_time);
+    return true;
+}
+
+void catalog_release(struct catalog *catalog)
+{
+    for (struct catalog_rank *rank = catalog->ranks; rank < catalog->ranks + catalog->rank_count; rank++) {
+        free(rank->properties.items);
+        free(rank->events.items);
+        free(rank->regions.items);
+        free(rank->comms.items);
+        free(rank->sites.items);
+        free(rank->texts.items);
+    }
+    array_each (string, &catalog->strings)
+        free(*string);
+    array_each (group, &catalog->groups)
+        free(group->items);
+    free(catalog->ranks);
+    free(catalog->strings.items);
+    free(catalog->functions.items);
+    free(catalog->sites.items);
+    free(catalog->comms.items);
+    free(catalog->groups.items);
+    free(catalog->nodes.items);
+    map_clear(&catalog->known, NULL);
+    symbolizer_release(&catalog->symbolizer);
+}

@@ -1,0 +1,54 @@
+/* The definitions of a whole run, merged from the summaries of its ranks on their way into the archive. */
+#pragma once
+
+#include "format/archive/schema.h"
+#include "format/archive/seal.h"
+#include "format/archive/symbols.h"
+
+typedef ARRAY(uint32_t) ref_list;
+
+struct catalog_property {
+    OTF2_StringRef name, text;
+};
+
+struct catalog_rank {
+    ARRAY(struct catalog_property) properties;
+    ARRAY(uint64_t) events; /* of each thread */
+    uint32_t node;
+    ref_list regions, comms, sites, texts; /* the rank's numbers -> the run's */
+};
+
+struct catalog_function {
+    OTF2_StringRef name;
+    int64_t calls;
+};
+
+struct catalog_site {
+    OTF2_StringRef function, place, file;
+    uint32_t line;
+};
+
+struct catalog_comm {
+    uint32_t group;
+    OTF2_CommRef parent;
+};
+
+typedef ARRAY(uint64_t) member_list;
+
+struct catalog {
+    int rank_count;
+    struct catalog_rank *ranks;
+    ARRAY(char *) strings;
+    ARRAY(struct catalog_function) functions;
+    ARRAY(struct catalog_site) sites;
+    ARRAY(struct catalog_comm) comms; /* those that the run made */
+    ARRAY(member_list) groups;
+    ref_list nodes; /* their names */
+    uint64_t first_time, last_time;
+    struct map known; /* hash of a kind and a key -> index */
+    struct symbolizer symbolizer;
+};
+
+bool catalog_gather(struct catalog *catalog, const struct seal *seal);
+OTF2_StringRef catalog_string(struct catalog *catalog, const char *text);
+void catalog_release(struct catalog *catalog);

@@ -1,0 +1,40 @@
+#include "format/archive/folder.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#include "format/support/files.h"
+#include "format/support/memory.h"
+#include "format/support/text.h"
+
+char *trace_folder_default_name(const char *program)
+{
+    char stamp[32];
+    struct tm now;
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &now));
+    return text_format("%s-%s", basename(program), stamp);
+}
+
+char *trace_folder_name(const char *wanted, int attempt)
+{
+    int length = (int)strlen(wanted);
+    while (length > 1 && wanted[length - 1] == '/')
+        length--;
+    if (attempt == 1)
+        return text_format("%.*s", length, wanted);
+    /* Beside "." is not "..2". */
+    bool ends_in_dots = length > 0 && wanted[length - 1] == '.';
+    SCOPED char *real = ends_in_dots ? realpath(wanted, NULL) : NULL;
+    return real ? text_format("%s.%d", real, attempt) : text_format("%.*s.%d", length, wanted, attempt);
+}
+
+bool trace_folder_holds_archive(const char *folder)
+{
+    static const char *const parts[] = {ARCHIVE_ANCHOR, ARCHIVE_NAME ".def", ARCHIVE_NAME};
+    for (size_t i = 0; i < LENGTH_OF(parts); i++) {
+        SCOPED char *path = text_format("%s/%s", folder, parts[i]);
+        if (file_exists(path))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,58 @@
+/* Reads all ranks side by side. Keeping them near each other in time keeps the messages that are waiting for
+ * their other end few; nothing else depends on it, so clocks that differ between nodes do no harm. */
+#include <stdlib.h>
+
+#include "format/archive/trace.h"
+
+enum { TURN_NANOSECONDS = 200000 }; /* a rank may run this far ahead, which saves switching */
+
+struct cursor {
+    struct rank_reader *reader;
+    struct call *call;
+};
+
+/* `heap` has the earliest call first. */
+static void sift_down(struct cursor *heap, int count, int at)
+{
+    for (int child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && heap[child + 1].call->entered < heap[child].call->entered;
+        if (heap[at].call->entered <= heap[child].call->entered)
+            return;
+        struct cursor held = heap[at];
+        heap[at] = heap[child];
+        heap[child] = held;
+    }
+}
+
+bool trace_read_calls(struct trace *trace, bool (*take)(void *context, struct call *call), void *context)
+{
+    struct cursor *heap = NEW_ARRAY(struct cursor, trace->ranks);
+    int count = 0;
+    bool fine = true;
+    for (int rank = 0; rank < trace->ranks && fine; rank++) {
+        struct rank_reader *reader = rank_reader_open(trace, rank);
+        heap[count] = (struct cursor){reader, rank_reader_next(reader)};
+        if (heap[count].call)
+            count++;
+        else
+            fine = rank_reader_close(reader);
+    }
+    for (int at = count / 2; at >= 0; at--)
+        sift_down(heap, count, at);
+    while (count && fine) {
+        int64_t start = heap->call->entered;
+        while (fine && heap->call && heap->call->entered - start <= TURN_NANOSECONDS) {
+            fine = take(context, heap->call);
+            heap->call = fine ? rank_reader_next(heap->reader) : NULL;
+        }
+        if (!heap->call) {
+            fine = rank_reader_close(heap->reader) && fine;
+            *heap = heap[--count];
+        }
+        sift_down(heap, count, 0);
+    }
+    while (count)
+        rank_reader_close(heap[--count].reader);
+    free(heap);
+    return fine;
+}

@@ -1,0 +1,34 @@
+/* The names of what a trace knows about each process. All values are text. */
+#pragma once
+
+#define PROPERTY_HOST "host"
+#define PROPERTY_PROGRAM "program"
+#define PROPERTY_LIBRARY "library"           /* its name and version, in one line */
+#define PROPERTY_LIBRARY_PATH "library path" /* one line for each MPI library that was loaded */
+#define PROPERTY_ABI "abi"
+#define PROPERTY_MODULES "modules" /* the loaded libraries, one a line */
+#define PROPERTY_TUNING "tuning"   /* NAME=value, one a line */
+#define PROPERTY_CALLS "calls"
+#define PROPERTY_FINDINGS "findings"     /* how many notes a replay left */
+#define PROPERTY_LAST_ALIVE "last alive" /* nanoseconds, on the clock of the events */
+#define PROPERTY_STACK "stack"           /* one frame a line, innermost first */
+#define PROPERTY_STACK_CALL "stack call" /* how many calls the rank had begun when that was taken */
+#define PROPERTY_SIGNAL "signal"
+#define PROPERTY_FAULT_ADDRESS "fault address"
+#define PROPERTY_EXIT_STATUS "exit status"
+#define PROPERTY_ERROR "error"   /* the library's words for a fatal error */
+#define PROPERTY_THREAD "thread" /* which ended the process, if it had made MPI calls */
+
+#define PROPERTY_ENDING "ending"
+#define ENDING_FINALIZED "finalized"
+#define ENDING_RUNNING "running"
+#define ENDING_KILLED "killed" /* gone without a word */
+#define ENDING_SIGNAL "signal"
+#define ENDING_EXIT "exit"
+#define ENDING_ABORT "abort"           /* the library asked the launcher to end the job */
+#define ENDING_STUCK "stuck"           /* a replay's supervisor ended it for making no progress */
+#define ENDING_INCOMPLETE "incomplete" /* the recorder gave up, and the application ran on */
+#define ENDING_MISSING "missing"       /* no journal */
+
+/* Only in journals: the names of the functions that its numbers stand for, with spaces between. */
+#define JOURNAL_FUNCTIONS "functions"

@@ -1,0 +1,172 @@
+/* When and where to seal. */
+#include "format/archive/seal.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "format/archive/schema.h"
+#include "format/journal/journal.h"
+#include "format/support/error.h"
+#include "format/support/files.h"
+#include "format/support/text.h"
+
+char *seal_side_file(const char *folder, int rank, const char *kind)
+{
+    return text_format("%s/" JOURNAL_FOLDER "/%d.%s", folder, rank, kind);
+}
+
+bool seal_deliver(const struct seal *seal, const char *staging, const char *name)
+{
+    SCOPED char *from = text_format("%s/%s", staging, name), *to = text_format("%s/%s", seal->target, name);
+    if (seal->source == seal->target) {
+        int descriptor = open(from, O_RDONLY | O_CLOEXEC);
+        bool stored = descriptor >= 0 && fdatasync(descriptor) == 0;
+        if (!stored)
+            error_set("cannot write %s: %m", to);
+        if (descriptor >= 0)
+            close(descriptor);
+        if (!stored)
+            return false;
+    }
+    return file_move(from, to);
+}
+
+static bool is_sealed(const char *folder)
+{
+    SCOPED char *path = text_format("%s/" ARCHIVE_ANCHOR, folder);
+    SCOPED char *anchor = file_read(path, NULL);
+    return anchor && *anchor && strcmp(anchor, UNSEALED_ANCHOR) != 0;
+}
+
+static bool has_summary(const struct seal *seal, int rank)
+{
+    SCOPED char *path = seal_side_file(seal->target, rank, SIDE_SUMMARY);
+    return file_exists(path);
+}
+
+static int lock_journals(const char *folder)
+{
+    SCOPED char *path = text_format("%s/" JOURNAL_FOLDER "/lock", folder);
+    return file_lock(path);
+}
+
+static void remove_journals(const char *folder)
+{
+    SCOPED char *path = text_format("%s/" JOURNAL_FOLDER, folder);
+    folder_remove(path);
+}
+
+static bool finish(const struct seal *seal)
+{
+    for (int rank = 0; rank < seal->ranks; rank++)
+        if (!has_summary(seal, rank) && !seal_rank(seal, rank))
+            return false;
+    if (!seal_definitions(seal))
+        return false;
+    remove_journals(seal->target);
+    return true;
+}
+
+bool seal_finished_rank(const char *folder, int rank, int ranks)
+{
+    struct seal seal = {folder, folder, ranks};
+    if (!seal_rank(&seal, rank))
+        return false;
+    SCOPED char *tally = text_format("%s/" JOURNAL_FOLDER "/sealed", folder);
+    if (file_tally(tally) != ranks)
+        return true;
+    /* Where the file system has no locks, being last is enough: commands then seal elsewhere. */
+    int lock = lock_journals(folder);
+    bool sealed = is_sealed(folder) || finish(&seal);
+    if (lock >= 0)
+        close(lock);
+    return sealed;
+}
+
+struct survey {
+    int ranks, found;
+    bool live;
+};
+
+static bool survey_journals(const char *folder, struct survey *survey)
+{
+    SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
+    DIR *listing = opendir(journals);
+    if (!listing)
+        return fail("%s is not sealed, and its journals cannot be read: %m", folder);
+    bool readable = true;
+    for (struct dirent *entry; readable && (entry = readdir(listing));) {
+        if (!text_ends_with(entry->d_name, ".0.journal"))
+            continue;
+        SCOPED char *path = text_format("%s/%s", journals, entry->d_name);
+        struct journal_reader journal;
+        readable = journal_open(&journal, path) && (!survey->ranks || survey->ranks == journal.header.ranks ||
+                                                    fail("%s is from another run", path));
+        survey->ranks = journal.header.ranks;
+        survey->live |= journal.live;
+        survey->found++;
+        journal_reader_close(&journal);
+    }
+    closedir(listing);
+    return readable && (survey->found || fail("%s is empty: the job ended inside MPI_Init", folder));
+}
+
+/* Helpers seal ranks ahead of `finish`, which does whatever they leave and reports any error. */
+static void seal_ranks_in_parallel(const struct seal *seal)
+{
+    int helpers = (int)MIN(sysconf(_SC_NPROCESSORS_ONLN), MIN(seal->ranks, 64));
+    pid_t started[64];
+    for (int helper = 0; helper < helpers; helper++) {
+        started[helper] = fork();
+        if (started[helper] != 0)
+            continue;
+        for (int rank = helper; rank < seal->ranks; rank += helpers)
+            if (!has_summary(seal, rank))
+                seal_rank(seal, rank);
+        _exit(0);
+    }
+    for (int helper = 0; helper < helpers; helper++)
+        if (started[helper] > 0)
+            waitpid(started[helper], NULL, 0);
+}
+
+static char *seal_journals(const char *folder, bool may_write)
+{
+    struct survey survey = {0};
+    if (!survey_journals(folder, &survey))
+        return NULL;
+    /* Missing journals may yet be copied in from other nodes. */
+    bool in_place = may_write && !survey.live && survey.found == survey.ranks;
+    char *target = in_place ? text_copy(folder) : folder_create_temporary("mpitrace");
+    if (!target)
+        return NULL;
+    struct seal seal = {folder, in_place ? folder : target, survey.ranks};
+    seal_ranks_in_parallel(&seal);
+    if (finish(&seal))
+        return target;
+    if (!in_place)
+        folder_remove(target);
+    free(target);
+    return NULL;
+}
+
+char *seal_if_needed(const char *folder)
+{
+    SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
+    if (is_sealed(folder) && !file_exists(journals))
+        return text_copy(folder);
+    int lock = lock_journals(folder);
+    char *sealed = is_sealed(folder) ? NULL : seal_journals(folder, lock >= 0);
+    /* Someone else may have finished meanwhile, or been killed before tidying up. */
+    if (!sealed && is_sealed(folder)) {
+        sealed = text_copy(folder);
+        if (lock >= 0)
+            remove_journals(folder);
+    }
+    if (lock >= 0)
+        close(lock);
+    return sealed;
+}

@@ -1,0 +1,378 @@
+/* One rank's journals become its event files. These refer to functions, communicators, sites and texts by
+ * numbers of the rank's own, which its summary explains. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "format/archive/properties.h"
+#include "format/archive/schema.h"
+#include "format/archive/seal.h"
+#include "format/journal/journal.h"
+#include "format/support/error.h"
+#include "format/support/files.h"
+#include "format/support/hash.h"
+#include "format/support/text.h"
+#include "format/version.h"
+
+struct stream {
+    struct journal_reader journal;
+    bool has_record;
+    OTF2_EvtWriter *writer;
+    OTF2_RegionRef open[MAX_CALL_DEPTH];
+    int depth;
+};
+
+struct region {
+    char *name;
+    int64_t calls;
+    bool finalizes;
+};
+
+struct sealing {
+    ARRAY(struct stream) streams;
+    OTF2_AttributeList *attributes;
+    OTF2_TimeStamp first_time, time;
+    record_list summary;
+    struct call scratch;
+    ARRAY(char *) function_names; /* by the journal's numbers */
+    ARRAY(uint32_t) region_of;    /* likewise, plus one */
+    ARRAY(struct region) regions;
+    ARRAY(OTF2_CommRef) comm_of; /* by handle, less H_FIRST_MADE */
+    struct map comms, texts;     /* identity or hash -> number */
+    int64_t sites;
+    bool finalized;
+};
+
+static OTF2_CommRef comm_ref(const struct sealing *sealing, int64_t handle)
+{
+    if (handle == H_COMM_WORLD || handle == H_COMM_SELF)
+        return (OTF2_CommRef)(handle - H_COMM_WORLD);
+    size_t slot = (size_t)handle - H_FIRST_MADE;
+    return slot < sealing->comm_of.count ? sealing->comm_of.items[slot] : OTF2_UNDEFINED_COMM;
+}
+
+static OTF2_StringRef text_ref(struct sealing *sealing, const char *text)
+{
+    uint64_t key = hash_text(text);
+    if (!map_get(&sealing->texts, key)) {
+        map_put_index(&sealing->texts, key, sealing->texts.count);
+        call_reset(&sealing->scratch, NULL);
+        call_set_text(&sealing->scratch, F_TEXT, text);
+        record_list_add(&sealing->summary, RECORD_TEXT, &sealing->scratch);
+    }
+    return (OTF2_StringRef)map_get_index(&sealing->texts, key);
+}
+
+static void add_attributes(struct sealing *sealing, const struct call *call)
+{
+    for (size_t i = 0; i < call->present_count; i++) {
+        enum field_id id = call->present[i];
+        if (schema_is_parameter(id))
+            continue;
+        OTF2_Type type = schema_attribute_type(id);
+        OTF2_AttributeValue value = {.int64 = call->values[id]};
+        if (type == OTF2_TYPE_COMM)
+            value.commRef = comm_ref(sealing, call->values[id]);
+        else if (type == OTF2_TYPE_CALLING_CONTEXT)
+            value.callingContextRef = (OTF2_CallingContextRef)call->values[id] - 1;
+        OTF2_AttributeList_AddAttribute(sealing->attributes, schema_attribute(id), type, value);
+    }
+}
+
+static void write_parameters(struct sealing *sealing, OTF2_EvtWriter *writer, const struct call *call)
+{
+    for (size_t i = 0; call->pool.count && i < call->present_count; i++) {
+        enum field_id id = call->present[i];
+        if (field_table[id].kind == KIND_TEXT) {
+            OTF2_EvtWriter_ParameterString(writer, NULL, sealing->time, schema_parameter(id),
+                                           text_ref(sealing, call_text(call, id)));
+        } else if (field_is_list(id)) {
+            struct list list = call_list(call, id);
+            for (int64_t j = 0; j < list.length; j++)
+                OTF2_EvtWriter_ParameterInt(writer, NULL, sealing->time, schema_parameter(id), list.items[j]);
+        }
+    }
+}
+
+static void write_event(struct sealing *sealing, OTF2_EvtWriter *writer, const struct event *event)
+{
+    OTF2_AttributeList *attributes = sealing->attributes;
+    OTF2_TimeStamp time = sealing->time;
+    OTF2_CommRef comm = comm_ref(sealing, event->comm);
+    uint32_t peer = event->peer < 0 ? OTF2_UNDEFINED_UINT32 : (uint32_t)event->peer,
+             tag = (uint32_t)event->tag;
+    uint64_t bytes = (uint64_t)event->bytes, sent = (uint64_t)event->sent_bytes,
+             request = (uint64_t)event->request;
+    OTF2_CollectiveOp collective = (OTF2_CollectiveOp)event->collective;
+    for (OTF2_AttributeRef i = 0; i < EVENT_ATTRIBUTES; i++)
+        if (event->words[FIRST_ATTRIBUTE_WORD + i])
+            OTF2_AttributeList_AddAttribute(
+                attributes, i, i == ATTRIBUTE_HASH ? OTF2_TYPE_UINT64 : OTF2_TYPE_INT64,
+                (OTF2_AttributeValue){.int64 = event->words[FIRST_ATTRIBUTE_WORD + i]});
+
+    if (event->kind == EVENT_SEND && request)
+        OTF2_EvtWriter_MpiIsend(writer, attributes, time, peer, comm, tag, bytes, request);
+    else if (event->kind == EVENT_SEND)
+        OTF2_EvtWriter_MpiSend(writer, attributes, time, peer, comm, tag, bytes);
+    else if (event->kind == EVENT_RECEIVE && request)
+        OTF2_EvtWriter_MpiIrecv(writer, attributes, time, peer, comm, tag, bytes, request);
+    else if (event->kind == EVENT_RECEIVE)
+        OTF2_EvtWriter_MpiRecv(writer, attributes, time, peer, comm, tag, bytes);
+    else if (event->kind == EVENT_SEND_DONE)
+        OTF2_EvtWriter_MpiIsendComplete(writer, attributes, time, request);
+    else if (event->kind == EVENT_RECEIVE_POSTED)
+        OTF2_EvtWriter_MpiIrecvRequest(writer, attributes, time, request);
+    else if (event->kind == EVENT_CANCELLED)
+        OTF2_EvtWriter_MpiRequestCancelled(writer, attributes, time, request);
+    else if (event->kind == EVENT_COLLECTIVE_BEGIN && request)
+        OTF2_EvtWriter_NonBlockingCollectiveRequest(writer, attributes, time, request);
+    else if (event->kind == EVENT_COLLECTIVE_BEGIN)
+        OTF2_EvtWriter_MpiCollectiveBegin(writer, attributes, time);
+    else if (request)
+        OTF2_EvtWriter_NonBlockingCollectiveComplete(writer, attributes, time, collective, comm, peer, sent,
+                                                     bytes, request);
+    else
+        OTF2_EvtWriter_MpiCollectiveEnd(writer, attributes, time, collective, comm, peer, sent, bytes);
+}
+
+static void write_contents(struct sealing *sealing, OTF2_EvtWriter *writer, const struct call *call)
+{
+    write_parameters(sealing, writer, call);
+    array_each (event, &call->events)
+        write_event(sealing, writer, event);
+}
+
+static bool write_enter(struct sealing *sealing, struct stream *stream, const struct record *record)
+{
+    if ((size_t)record->function >= sealing->function_names.count || stream->depth == MAX_CALL_DEPTH ||
+        (uint64_t)record->call.values[F_SITE] > (uint64_t)sealing->sites)
+        return false;
+    uint32_t *known = array_slot(&sealing->region_of, record->function);
+    if (!*known) {
+        char *name = sealing->function_names.items[record->function];
+        *array_push(&sealing->regions) = (struct region){name, 0, strcmp(name, "MPI_Finalize") == 0};
+        *known = (uint32_t)sealing->regions.count;
+    }
+    OTF2_RegionRef region = stream->open[stream->depth++] = *known - 1;
+    sealing->regions.items[region].calls++;
+    add_attributes(sealing, &record->call);
+    OTF2_EvtWriter_Enter(stream->writer, sealing->attributes, sealing->time, region);
+    write_contents(sealing, stream->writer, &record->call);
+    return true;
+}
+
+static void write_leave(struct sealing *sealing, struct stream *stream, const struct call *results)
+{
+    OTF2_RegionRef region = stream->open[--stream->depth];
+    sealing->regions.items[region].calls += results->values[F_REPEATS];
+    sealing->finalized |= sealing->regions.items[region].finalizes && call_returned(results);
+    write_contents(sealing, stream->writer, results);
+    add_attributes(sealing, results);
+    OTF2_EvtWriter_Leave(stream->writer, sealing->attributes, sealing->time, region);
+}
+
+static void take_property(struct sealing *sealing, const struct call *property)
+{
+    if (strcmp(call_text(property, F_NAME), JOURNAL_FUNCTIONS) != 0) {
+        record_list_add(&sealing->summary, RECORD_PROPERTY, property);
+        return;
+    }
+    SCOPED char *names = text_copy(call_text(property, F_TEXT));
+    for (char *rest = names, *name; (name = strsep(&rest, " "));)
+        *array_push(&sealing->function_names) = text_copy(name);
+}
+
+/* Each segment repeats the definitions that are live, so a known one is no error. */
+static bool take_comm(struct sealing *sealing, struct call *comm)
+{
+    uint64_t identity = (uint64_t)comm->values[F_IDENTITY],
+             slot = (uint64_t)comm->values[F_ID] - H_FIRST_MADE;
+    if (slot > sealing->comm_of.count + sealing->comms.count + INT16_MAX)
+        return false;
+    if (!map_get(&sealing->comms, identity)) {
+        map_put_index(&sealing->comms, identity, COMM_REF_FIRST_MADE + sealing->comms.count);
+        call_set(comm, F_COMM, comm_ref(sealing, comm->values[F_COMM]));
+        record_list_add(&sealing->summary, RECORD_COMM, comm);
+    }
+    *array_slot(&sealing->comm_of, slot) = (OTF2_CommRef)map_get_index(&sealing->comms, identity);
+    return true;
+}
+
+static int64_t nanoseconds(const struct sealing *sealing, int64_t tick)
+{
+    return MAX(0, journal_clock_nanoseconds(&sealing->streams.items[0].journal.header.clock, tick));
+}
+
+static bool take_record(struct sealing *sealing, struct stream *stream)
+{
+    struct record *record = &stream->journal.record;
+    struct call *call = &record->call;
+    if (record->kind <= RECORD_IDLE) {
+        /* Times rise strictly within a rank, and so carry the order between its threads. */
+        sealing->time = MAX(sealing->time + 1, (OTF2_TimeStamp)nanoseconds(sealing, record->time));
+        sealing->first_time = sealing->first_time ? sealing->first_time : sealing->time;
+    }
+    if (record->kind == RECORD_IDLE && record->idle.repeats > 0) {
+        call_set(call, F_REPEATS, MIN(record->idle.repeats, INT64_C(1) << 48));
+        call_set(call, F_REPEATED_FOR,
+                 MAX(0, nanoseconds(sealing, record->idle.last_time) - (int64_t)sealing->time));
+    }
+    switch (record->kind) {
+    case RECORD_ENTER:
+        return write_enter(sealing, stream, record);
+    case RECORD_LEAVE:
+    case RECORD_IDLE:
+        if (!stream->depth)
+            return false;
+        write_leave(sealing, stream, call);
+        return true;
+    case RECORD_PROPERTY:
+        take_property(sealing, call);
+        return true;
+    case RECORD_SITE:
+        if (call->values[F_ID] == sealing->sites + 1) {
+            sealing->sites++;
+            record_list_add(&sealing->summary, RECORD_SITE, call);
+        }
+        return true;
+    case RECORD_COMM:
+        return take_comm(sealing, call);
+    default:
+        return true;
+    }
+}
+
+static bool write_all_records(struct sealing *sealing)
+{
+    array_each (stream, &sealing->streams)
+        stream->has_record = stream->journal.file && journal_next(&stream->journal);
+    for (;;) {
+        struct stream *next = NULL;
+        array_each (stream, &sealing->streams) {
+            if (journal_is_broken(&stream->journal))
+                return false;
+            if (stream->has_record && (!next || stream->journal.record.time < next->journal.record.time))
+                next = stream;
+        }
+        if (!next)
+            return true;
+        if (!take_record(sealing, next))
+            return fail("%s is damaged", next->journal.path);
+        next->has_record = journal_next(&next->journal);
+    }
+}
+
+/* Other tools expect every Enter to have its Leave. */
+static void close_unfinished_calls(struct sealing *sealing)
+{
+    int64_t last_alive = nanoseconds(sealing, sealing->streams.items[0].journal.header.heartbeat);
+    array_each (stream, &sealing->streams) {
+        while (stream->depth) {
+            sealing->time = MAX(sealing->time + 1, (OTF2_TimeStamp)last_alive);
+            call_reset(&sealing->scratch, NULL);
+            call_set(&sealing->scratch, F_UNFINISHED, 1);
+            write_leave(sealing, stream, &sealing->scratch);
+        }
+    }
+    SCOPED char *text = text_format("%" PRId64, MAX(last_alive, (int64_t)sealing->time));
+    record_list_add_property(&sealing->summary, PROPERTY_LAST_ALIVE, text);
+}
+
+static void summarise(struct sealing *sealing)
+{
+    const struct journal_reader *first = &sealing->streams.items[0].journal;
+    const char *ending = !first->file         ? ENDING_MISSING
+                         : sealing->finalized ? ENDING_FINALIZED
+                         : first->live        ? ENDING_RUNNING
+                                              : ENDING_KILLED;
+    record_list_add_property(&sealing->summary, PROPERTY_ENDING, ending);
+    array_each (region, &sealing->regions) {
+        call_reset(&sealing->scratch, NULL);
+        call_set_text(&sealing->scratch, F_NAME, region->name);
+        call_set(&sealing->scratch, F_COUNT, region->calls);
+        record_list_add(&sealing->summary, RECORD_TALLY, &sealing->scratch);
+    }
+    array_each (stream, &sealing->streams) {
+        uint64_t events = 0;
+        OTF2_EvtWriter_GetNumberOfEvents(stream->writer, &events);
+        call_reset(&sealing->scratch, NULL);
+        call_append(&sealing->scratch, F_WORDS, (int64_t)events);
+        call_append(&sealing->scratch, F_WORDS, (int64_t)sealing->first_time);
+        call_append(&sealing->scratch, F_WORDS, (int64_t)sealing->time);
+        record_list_add(&sealing->summary, RECORD_STREAM, &sealing->scratch);
+    }
+}
+
+/* A rank without a journal gets one empty stream. */
+static bool open_journals(struct sealing *sealing, const struct seal *seal, int rank)
+{
+    SCOPED char *folder = text_format("%s/" JOURNAL_FOLDER, seal->source);
+    for (int thread = 0; thread < MAX_THREADS; thread++) {
+        SCOPED char *path = journal_path(folder, rank, thread);
+        if (!file_exists(path))
+            break;
+        struct journal_reader *journal = &array_push(&sealing->streams)->journal;
+        if (!journal_open(journal, path))
+            return false;
+        if (journal->header.rank != rank || journal->header.ranks != seal->ranks)
+            return fail("%s belongs to another rank or run", path);
+    }
+    if (!sealing->streams.count)
+        (void)array_push(&sealing->streams);
+    return true;
+}
+
+/* libotf2 shares an archive only between processes that can talk, so each rank writes one of its own. */
+static bool write_events(struct sealing *sealing, const struct seal *seal, int rank, const char *staging)
+{
+    OTF2_Archive *archive = otf2_create(staging, seal->ranks);
+    if (!archive)
+        return false;
+    OTF2_Archive_OpenEvtFiles(archive);
+    for (size_t i = 0; i < sealing->streams.count; i++)
+        sealing->streams.items[i].writer = OTF2_Archive_GetEvtWriter(archive, schema_location(rank, (int)i));
+    sealing->attributes = OTF2_AttributeList_New();
+    bool written = otf2_check("write", staging) && write_all_records(sealing);
+    if (written) {
+        close_unfinished_calls(sealing);
+        summarise(sealing);
+    }
+    OTF2_AttributeList_Delete(sealing->attributes);
+    OTF2_Archive_Close(archive);
+    return written && otf2_check("write", staging);
+}
+
+static void release(struct sealing *sealing)
+{
+    array_each (stream, &sealing->streams)
+        journal_reader_close(&stream->journal);
+    array_each (name, &sealing->function_names)
+        free(*name);
+    free(sealing->streams.items);
+    free(sealing->summary.items);
+    free(sealing->function_names.items);
+    free(sealing->region_of.items);
+    free(sealing->regions.items);
+    free(sealing->comm_of.items);
+    map_clear(&sealing->comms, NULL);
+    map_clear(&sealing->texts, NULL);
+    call_release(&sealing->scratch);
+}
+
+bool seal_rank(const struct seal *seal, int rank)
+{
+    SCOPED char *staging = seal_side_file(seal->target, rank, "staging");
+    SCOPED char *summary = seal_side_file(seal->target, rank, SIDE_SUMMARY);
+    SCOPED char *events = text_format("%s/" ARCHIVE_NAME, seal->target);
+    struct sealing sealing = {0};
+    folder_remove(staging);
+    bool sealed = open_journals(&sealing, seal, rank) && folder_create(events) && folder_create(staging) &&
+                  write_events(&sealing, seal, rank, staging);
+    for (size_t i = 0; sealed && i < sealing.streams.count; i++) {
+        SCOPED char *name = text_format(ARCHIVE_NAME "/%" PRIu64 ".evt", schema_location(rank, (int)i));
+        sealed = seal_deliver(seal, staging, name);
+    }
+    sealed = sealed && file_replace(summary, sealing.summary.items, sealing.summary.count);
+    folder_remove(staging);
+    release(&sealing);
+    return sealed;
+}

@@ -1,0 +1,165 @@
+/* Finding and opening a trace, and questions about its definitions. */
+#include "format/archive/trace.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "format/archive/properties.h"
+#include "format/archive/schema.h"
+#include "format/archive/seal.h"
+#include "format/support/error.h"
+#include "format/support/files.h"
+#include "format/support/text.h"
+#include "format/version.h"
+
+static bool begins_like_anchor(const char *path)
+{
+    char head[64] = {0};
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return fail("cannot open %s: %m", path);
+    size_t got = fread(head, 1, sizeof head, file);
+    fclose(file);
+    bool unsealed = got == sizeof head && memcmp(head, UNSEALED_ANCHOR, sizeof head) == 0;
+    return unsealed || (got > 7 && memcmp(head + 2, "OTF2", 5) == 0) ||
+           fail("%s is not a trace; give the " ARCHIVE_ANCHOR " of a recording, or its folder", path);
+}
+
+/* The anchor's real path, so that links to it work. */
+static char *find_anchor(const char *path)
+{
+    SCOPED char *anchor = file_is_folder(path) ? text_format("%s/" ARCHIVE_ANCHOR, path) : text_copy(path);
+    if (file_is_folder(path) && !file_exists(anchor))
+        return fail_null("%s is not a trace: it has no " ARCHIVE_ANCHOR, path);
+    if (!begins_like_anchor(anchor))
+        return NULL;
+    char *real = realpath(anchor, NULL);
+    return real ? real : fail_null("cannot open %s: %m", anchor);
+}
+
+static bool check_version(OTF2_Reader *archive, const char *path)
+{
+    SCOPED char *text = NULL;
+    int64_t version;
+    if (OTF2_Reader_GetProperty(archive, ARCHIVE_VERSION_PROPERTY, &text) != OTF2_SUCCESS)
+        return fail("%s is an OTF2 trace from another tool, which this release cannot read", path);
+    if (!text_to_integer(text, FORMAT_VERSION, FORMAT_VERSION, &version))
+        return fail("%s has format version %s; this release reads version %d", path, text, FORMAT_VERSION);
+    return true;
+}
+
+static bool open_archive(struct trace *trace, const char *path)
+{
+    SCOPED char *anchor = find_anchor(path);
+    if (!anchor)
+        return false;
+    SCOPED char *parent = text_copy(anchor);
+    trace->folder = text_copy(dirname(parent));
+    if (text_ends_with(anchor, "/" ARCHIVE_ANCHOR)) {
+        SCOPED char *sealed = seal_if_needed(trace->folder);
+        if (!sealed)
+            return false;
+        if (strcmp(sealed, trace->folder) != 0)
+            trace->temporary = text_copy(sealed);
+        free(anchor);
+        anchor = text_format("%s/" ARCHIVE_ANCHOR, sealed);
+    }
+    otf2_watch_errors();
+    trace->archive = OTF2_Reader_Open(anchor);
+    if (trace->archive)
+        OTF2_Reader_SetSerialCollectiveCallbacks(trace->archive);
+    return otf2_check("read", path) && check_version(trace->archive, path) && trace_read_definitions(trace);
+}
+
+/* Reading all ranks side by side holds a file for each. */
+static void allow_open_files(rlim_t needed)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+struct trace *trace_open(const char *path)
+{
+    struct trace *trace = NEW(struct trace);
+    if (!open_archive(trace, path)) {
+        trace_close(trace);
+        return NULL;
+    }
+    allow_open_files(2 * (rlim_t)trace->ranks + 64);
+    return trace;
+}
+
+void trace_close(struct trace *trace)
+{
+    if (!trace)
+        return;
+    if (trace->archive)
+        OTF2_Reader_Close(trace->archive);
+    if (trace->temporary)
+        folder_remove(trace->temporary);
+    for (int rank = 0; rank < trace->ranks; rank++) {
+        free(trace->processes[rank].properties.items);
+        free(trace->processes[rank].events.items);
+    }
+    array_each (group, &trace->groups)
+        free(group->members);
+    array_each (string, &trace->strings)
+        free(*string);
+    free(trace->folder);
+    free(trace->temporary);
+    free(trace->processes);
+    free(trace->nodes.items);
+    free(trace->regions.items);
+    free(trace->sites.items);
+    free(trace->groups.items);
+    free(trace->comm_groups.items);
+    free(trace->strings.items);
+    free(trace->attribute_fields.items);
+    free(trace->parameter_fields.items);
+    free(trace);
+}
+
+const char *trace_property(const struct trace *trace, int rank, const char *name)
+{
+    array_each (property, &trace->processes[rank].properties)
+        if (strcmp(property->name, name) == 0)
+            return property->text;
+    return "";
+}
+
+int64_t trace_number(const struct trace *trace, int rank, const char *name)
+{
+    int64_t number;
+    return text_to_integer(trace_property(trace, rank, name), INT64_MIN, INT64_MAX, &number) ? number : 0;
+}
+
+bool trace_ended(const struct trace *trace, int rank, const char *ending)
+{
+    return strcmp(trace_property(trace, rank, PROPERTY_ENDING), ending) == 0;
+}
+
+const char *trace_any_property(const struct trace *trace, const char *name)
+{
+    const char *text = "";
+    for (int rank = 0; rank < trace->ranks && !*text; rank++)
+        text = trace_property(trace, rank, name);
+    return text;
+}
+
+const struct rank_group *trace_comm(const struct trace *trace, int64_t handle)
+{
+    if (handle != H_COMM_WORLD && handle < H_FIRST_MADE)
+        return NULL;
+    size_t ref =
+        handle == H_COMM_WORLD ? COMM_REF_WORLD : (size_t)(handle - H_FIRST_MADE) + COMM_REF_FIRST_MADE;
+    return ref < trace->comm_groups.count ? &trace->groups.items[trace->comm_groups.items[ref]] : NULL;
+}
+
+const struct site *trace_site(const struct trace *trace, int64_t site)
+{
+    return site > 0 && (size_t)site <= trace->sites.count ? &trace->sites.items[site - 1] : NULL;
+}

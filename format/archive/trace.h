@@ -1,0 +1,87 @@
+/* An open trace: what it says about the run, and its calls in order. */
+#pragma once
+
+#include "format/calls/call.h"
+
+struct property {
+    const char *name, *text;
+};
+
+struct process {
+    int node;
+    int threads;
+    ARRAY(uint64_t) events; /* of each thread */
+    bool definitions_read;
+    ARRAY(struct property) properties;
+};
+
+/* What is unknown is empty. */
+struct site {
+    const char *function;
+    const char *place; /* module+offset */
+    const char *file;
+    int line;
+};
+
+struct rank_group {
+    int *members; /* ranks of MPI_COMM_WORLD */
+    int size;
+};
+
+struct region {
+    const char *name, *canonical_name, *description;
+    const struct function *function; /* NULL unless it is an MPI function of our table */
+    int64_t calls;
+};
+
+struct trace {
+    char *folder;
+    char *temporary; /* where it was sealed to, if not in place */
+    int ranks;
+    int64_t calls;
+    int64_t start, duration; /* nanoseconds */
+    struct process *processes;
+    ARRAY(const char *) nodes;
+    ARRAY(struct region) regions;
+    ARRAY(struct site) sites;
+    ARRAY(struct rank_group) groups;
+    ARRAY(uint32_t) comm_groups;
+    ARRAY(char *) strings;
+    ARRAY(uint8_t) attribute_fields, parameter_fields;
+    struct OTF2_Reader_struct *archive;
+};
+
+/* Opens a trace by its anchor or its folder, sealing it first if need be. */
+struct trace *trace_open(const char *path);
+void trace_close(struct trace *trace);
+
+/* Reads the global definitions into a trace whose archive is open. */
+bool trace_read_definitions(struct trace *trace);
+
+/* Empty, or 0, if the rank has no such property. */
+const char *trace_property(const struct trace *trace, int rank, const char *name);
+int64_t trace_number(const struct trace *trace, int rank, const char *name);
+bool trace_ended(const struct trace *trace, int rank, const char *ending);
+
+/* The property of the first rank that has it. */
+const char *trace_any_property(const struct trace *trace, const char *name);
+
+/* NULL if the handle is unknown. MPI_COMM_SELF has no fixed members, and is NULL too. */
+const struct rank_group *trace_comm(const struct trace *trace, int64_t handle);
+
+/* NULL if the call has no site. */
+const struct site *trace_site(const struct trace *trace, int64_t site);
+
+/* Reads the calls of one rank, its threads merged. A call made in a callback comes before the call that it
+ * was made in. */
+struct rank_reader;
+struct rank_reader *rank_reader_open(struct trace *trace, int rank);
+
+/* NULL at the end or on an error. The call is the caller's to change, until the next one is read. */
+struct call *rank_reader_next(struct rank_reader *reader);
+
+/* False if the reading ended on an error. */
+bool rank_reader_close(struct rank_reader *reader);
+
+/* Passes every call to `take`, about in the order of time, until that fails. */
+bool trace_read_calls(struct trace *trace, bool (*take)(void *context, struct call *call), void *context);

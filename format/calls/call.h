@@ -1,0 +1,146 @@
+/* One MPI call in memory, in terms that no library owns. Every stage from recorder to engine passes these. */
+#pragma once
+
+#include "format/calls/table.h"
+#include "format/support/memory.h"
+
+/* The traffic that a call starts or completes. These mirror OTF2's standard records. */
+enum event_kind {
+    EVENT_NONE,
+    EVENT_SEND,
+    EVENT_SEND_DONE,
+    EVENT_RECEIVE_POSTED,
+    EVENT_RECEIVE,
+    EVENT_CANCELLED,
+    EVENT_COLLECTIVE_BEGIN,
+    EVENT_COLLECTIVE_END,
+    EVENT_KINDS
+};
+
+struct event {
+    enum event_kind kind;
+    union {
+        struct {
+            int64_t request; /* H_NULL in a blocking call */
+            int64_t comm;
+            int64_t peer; /* destination, source or root, as a rank of `comm` */
+            int64_t tag;
+            int64_t bytes;
+            int64_t hash;       /* of what was sent, or of what was received; 0 if unknown */
+            int64_t low, high;  /* bounds on the inputs of an integer reduction, as it begins */
+            int64_t changed;    /* 1 if the application changed the send buffer before it completed */
+            int64_t sent_bytes; /* of a collective, as it ends */
+            int64_t collective; /* OTF2's number for it, as it ends */
+        };
+        int64_t words[11];
+    };
+};
+
+struct list {
+    int64_t *items;
+    int64_t length;
+};
+
+struct call {
+    const struct function *function;
+    int rank, thread;
+    int depth;             /* above 0 in a callback from another call */
+    int64_t number;        /* counts the rank's calls from 1 */
+    int64_t entered, left; /* nanoseconds */
+
+    /* A field that is absent reads as 0. Lists and texts hold their place in `pool`. */
+    int64_t values[FIELD_COUNT];
+    uint8_t present[FIELD_COUNT];
+    size_t present_count;
+    ARRAY(int64_t) pool;
+    ARRAY(struct event) events;
+};
+
+/* Empties a call for reuse. A zeroed one is empty too. */
+static inline void call_reset(struct call *call, const struct function *function)
+{
+    for (size_t i = 0; i < call->present_count; i++)
+        call->values[call->present[i]] = 0;
+    call->present_count = call->pool.count = call->events.count = 0;
+    call->function = function;
+}
+
+void call_release(struct call *call);
+void call_copy(struct call *to, const struct call *from);
+
+void call_unset(struct call *call, enum field_id id);
+
+static inline void call_set(struct call *call, enum field_id id, int64_t value)
+{
+    if (!call->values[id]) {
+        if (value)
+            call->present[call->present_count++] = (uint8_t)id;
+    } else if (!value) {
+        call_unset(call, id);
+    }
+    call->values[id] = value;
+}
+
+/* The one that is present, of two fields that no function has both of. */
+static inline int64_t call_either(const struct call *call, enum field_id one, enum field_id other)
+{
+    return call->values[one] | call->values[other];
+}
+
+/* Returns room for the items, valid until the next list or text is set. */
+int64_t *call_set_list(struct call *call, enum field_id id, int64_t length);
+void call_append(struct call *call, enum field_id id, int64_t item);
+
+static inline struct list call_list(const struct call *call, enum field_id id)
+{
+    int64_t place = call->values[id];
+    return place ? (struct list){call->pool.items + place, call->pool.items[place - 1]} : (struct list){0};
+}
+
+/* A text may hold any bytes, and is always followed by a NUL. */
+void call_set_bytes(struct call *call, enum field_id id, const void *bytes, size_t size);
+void call_set_text(struct call *call, enum field_id id, const char *text);
+const char *call_text(const struct call *call, enum field_id id);
+
+static inline struct event *call_add_event(struct call *call, enum event_kind kind, int64_t request)
+{
+    struct event *event = array_push(&call->events);
+    *event = (struct event){.kind = kind, .request = request};
+    return event;
+}
+
+/* How many calls this stands for: polls in vain are folded. */
+static inline int64_t call_weight(const struct call *call)
+{
+    return 1 + call->values[F_REPEATS];
+}
+
+static inline bool call_returned(const struct call *call)
+{
+    return !call->values[F_UNFINISHED];
+}
+
+/* Whether this is a poll that found nothing, or a look at the clock. */
+static inline bool call_was_idle(const struct call *call)
+{
+    return call->function->forms & FORM_POLL && !call->values[F_FLAG] && !call->values[F_OUTCOUNT] &&
+           !call->values[F_ERROR] && call_returned(call);
+}
+
+/* The requests that the call was given, whether one or a list. */
+struct list call_requests(const struct call *call);
+
+/* How many of its requests a wait or test completed, and where the n-th of those stands among them. Its
+ * status is the n-th too. */
+int64_t call_completion_count(const struct call *call);
+int64_t call_completion_position(const struct call *call, int64_t n);
+
+/* Whether an argument is significant on a rank: a gather's receive arguments, say, count only at the root.
+ * Buffers and the root must be set. */
+bool call_argument_matters(const struct call *call, enum field_id id, int64_t comm_rank);
+
+/* How long a list must be, on a communicator of that size and number of dimensions. */
+int64_t call_list_length(const struct call *call, enum field_id id, int64_t comm_size, int64_t dimensions);
+
+/* The number of dimensions of the communicator that a call makes from one with `parent` of them. */
+int64_t call_new_dimensions(const struct call *call, int64_t parent);

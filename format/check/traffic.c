@@ -1,0 +1,309 @@
+/* Checks on single calls, messages and collectives. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "format/check/checker.h"
+#include "format/describe.h"
+
+static void accuse(struct checker *checker, const struct transfer *transfer, const struct finding *finding)
+{
+    if (!transfer->done)
+        checker->ranks[transfer->place.rank].culprit = finding;
+}
+
+/* A buffer that cannot be read at all may just be on a GPU, and a receive may ask for more than ever comes.
+ */
+static void check_short_buffer(struct checker *checker, const struct transfer *transfer, int side)
+{
+    const struct buffer *buffer = side ? &transfer->exchange.receive : &transfer->exchange.send;
+    int64_t claimed = buffer_bytes(buffer),
+            accessible = buffer_bytes_before(buffer, transfer->unreadable[side]);
+    bool crashed = !transfer->done && crash_happened_on(checker, transfer->place.rank);
+    bool sufficed = side && transfer->done && transfer->got_bytes <= accessible;
+    if ((!accessible && !crashed) || sufficed ||
+        (side && transfer->exchange.in_place && transfer->is_short[0]))
+        return;
+    struct finding *finding = finding_add(checker, "short-buffer", BLAME_APPLICATION, transfer->place, NULL,
+                                          "%s claims %s bytes of %s buffer, but only %s are accessible",
+                                          transfer->place.function->name, text_number(claimed).text,
+                                          side ? "receive" : "send", text_number(accessible).text);
+    finding_set_fact(finding, "claimed", claimed);
+    finding_set_fact(finding, "accessible", accessible);
+    accuse(checker, transfer, finding);
+}
+
+static void check_buffers(struct checker *checker, const struct transfer *transfer)
+{
+    for (int side = 0; side < 2; side++)
+        if (transfer->is_short[side])
+            check_short_buffer(checker, transfer, side);
+    if (transfer->changed && !transfer->overlapped)
+        finding_add(checker, "buffer-changed", BLAME_APPLICATION, transfer->place, NULL,
+                    "the send buffer of %s was changed before the request completed",
+                    transfer->place.function->name);
+}
+
+static void take_replay_note(struct checker *checker, const struct call *note)
+{
+    static const char *const kinds[] = {"corrupt-message", "wrong-reduction", "wrong-status", "stray-write",
+                                        "wrong-result"};
+    size_t kind = 0;
+    while (kind + 1 < LENGTH_OF(kinds) && strcmp(kinds[kind], call_text(note, F_NAME)) != 0)
+        kind++;
+    struct call_place place = call_place_of(note);
+    const struct function *subject = function_named(call_text(note, F_SUBJECT));
+    place.function = subject ? subject : place.function;
+    struct finding *finding = finding_add_wrong_answer(checker, kinds[kind], place, note->number,
+                                                       text_copy(call_text(note, F_TEXT)));
+    if (note->values[F_OFFSET] >= 0)
+        finding_set_fact(finding, "offset", note->values[F_OFFSET]);
+}
+
+void traffic_check_call(struct checker *checker, const struct call *call, const struct match_step *step)
+{
+    if (call->function->family == FAMILY_FINDING)
+        take_replay_note(checker, call);
+    array_each (transfer, &step->finished)
+        check_buffers(checker, *transfer);
+    array_each (transfer, &step->started) {
+        if (!(*transfer)->invalid || step->uses_unknown || call_returned(call))
+            continue;
+        accuse(checker, *transfer,
+               finding_add(checker, "invalid-argument", BLAME_APPLICATION, (*transfer)->place, NULL,
+                           "%s is given an invalid rank, tag, count or handle", call->function->name));
+    }
+}
+
+void traffic_check_overlap(struct checker *checker, const struct transfer *later,
+                           const struct transfer *earlier)
+{
+    if (earlier->uncertain)
+        return;
+    if (later == earlier)
+        accuse(checker, later,
+               finding_add(checker, "buffer-overlap", BLAME_APPLICATION, later->place, NULL,
+                           "the send and receive buffers of %s overlap", later->place.function->name));
+    else
+        finding_add(checker, "buffer-overlap", BLAME_APPLICATION, later->place, &earlier->place,
+                    "%s uses the buffer of a pending %s", later->place.function->name,
+                    earlier->place.function->name);
+}
+
+static void check_signatures(struct checker *checker, const struct transfer *send, struct block sent,
+                             const struct transfer *receive, struct block received)
+{
+    int64_t bytes = MIN(block_bytes(sent), block_bytes(received));
+    SCOPED char *difference = bytes ? signature_difference(sent.type, received.type, bytes) : NULL;
+    if (difference)
+        finding_add(checker, "type-mismatch", BLAME_APPLICATION, receive->place, &send->place, "%s",
+                    difference);
+}
+
+/* A nonblocking send that we did not see complete may have had its buffer changed. */
+static bool sent_hash_holds(const struct transfer *send)
+{
+    bool is_blocking = !send->request;
+    return send->sent_hash && !send->overlapped && !send->changed &&
+           (is_blocking || (send->done && !send->uncertain));
+}
+
+static bool received_hash_holds(const struct checker *checker, const struct transfer *receive)
+{
+    /* A replay's engine has checked every byte, and says more than a hash can. */
+    return receive->received_hash && !receive->overlapped && !checker->is_replay;
+}
+
+/* Takes over `text`. */
+static void report_corruption(struct checker *checker, const struct transfer *receive, const char *kind,
+                              char *text)
+{
+    if (!buffer_overlaps_itself(&receive->exchange.receive)) {
+        finding_add_wrong_answer(checker, kind, receive->place, receive->end_number, text);
+        return;
+    }
+    free(text);
+    finding_add(checker, "buffer-overlap", BLAME_APPLICATION, receive->place, NULL,
+                "parts of the receive buffer of %s overlap each other", receive->place.function->name);
+}
+
+void traffic_check_message(struct checker *checker, const struct transfer *send,
+                           const struct transfer *receive)
+{
+    if (send->invalid || receive->invalid || receive->uncertain || !receive->started)
+        return;
+    struct block sent = send->exchange.send.first, room = receive->exchange.receive.first;
+    if (block_bytes(sent) > block_bytes(room)) {
+        accuse(checker, receive,
+               finding_add(checker, "truncation", BLAME_APPLICATION, receive->place, &send->place,
+                           "a message of %s meets a receive with room for %s",
+                           text_bytes(block_bytes(sent)).text, text_bytes(block_bytes(room)).text));
+        return;
+    }
+    check_signatures(checker, send, sent, receive, room);
+    if (!sent_hash_holds(send) || !received_hash_holds(checker, receive) ||
+        send->sent_hash == receive->received_hash)
+        return;
+    SCOPED char *site = describe_site(trace_site(checker->diagnosis.sites, send->place.site));
+    char *text = text_format("a message of %s from rank %d (%s, call %" PRId64 ", %s), tag %" PRId64 ", ",
+                             text_bytes(block_bytes(sent)).text, send->place.rank, send->place.function->name,
+                             send->place.origin, site, send->send_tag);
+    if (receive->got_bytes != block_bytes(sent))
+        text_append(&text, "arrived as %s", text_bytes(receive->got_bytes).text);
+    else
+        text_append(&text, "changed in transit: hash %016" PRIx64 " became %016" PRIx64,
+                    (uint64_t)send->sent_hash, (uint64_t)receive->received_hash);
+    report_corruption(checker, receive, "corrupt-message", text);
+}
+
+static void report_mismatch(struct checker *checker, const struct collective *collective)
+{
+    const struct transfer *one = collective->first, *other = collective->odd_one;
+    SCOPED char *comm = describe_comm(checker->trace, collective->comm);
+    struct finding *finding =
+        strcmp(collective->mismatch, "function") == 0
+            ? finding_add(checker, "collective-mismatch", BLAME_APPLICATION, other->place, &one->place,
+                          "%s meets %s on %s", other->place.function->name, one->place.function->name, comm)
+            : finding_add(checker, "collective-mismatch", BLAME_APPLICATION, other->place, &one->place,
+                          "ranks disagree on the %s in %s on %s", collective->mismatch,
+                          one->place.function->name, comm);
+    for (int i = 0; i < collective->group.size; i++)
+        if (collective->members[i])
+            accuse(checker, collective->members[i], finding);
+}
+
+static void check_collective_signatures(struct checker *checker, const struct collective *collective)
+{
+    for (int i = 0; i < collective->group.size; i++) {
+        const struct transfer *receiver = collective->members[i];
+        const struct buffer *receive = &receiver->exchange.receive;
+        bool varies = receiver->place.function->forms & FORM_W;
+        /* Each rank's own types are the same for all peers, so one neighbour shows a difference. */
+        for (int n = 0; n < (varies ? receive->count : MIN(receive->count, 1)); n++) {
+            int block = (i + 1 + n) % receive->count;
+            bool reduces = family_reduces(transfer_family(receiver));
+            int source = reduces ? (i + 1) % collective->group.size
+                                 : exchange_source(receive, block, (int)receiver->root);
+            const struct buffer *send = &collective->members[source]->exchange.send;
+            if (send->count)
+                check_signatures(checker, collective->members[source],
+                                 buffer_block(send, exchange_source_block(send->per_peer, i)), receiver,
+                                 buffer_block(receive, block));
+        }
+    }
+}
+
+/* The hash that most members got, so that the odd ones out are named. */
+static int64_t commonest_result(const struct collective *collective)
+{
+    int64_t candidate = 0, lead = 0;
+    for (int i = collective->group.size - 1; i >= 0; i--) {
+        candidate = lead ? candidate : collective->members[i]->received_hash;
+        lead += collective->members[i]->received_hash == candidate ? 1 : -1;
+    }
+    return lead ? candidate : collective->members[0]->received_hash;
+}
+
+static void check_agreement(struct checker *checker, const struct collective *collective)
+{
+    for (int i = 0; i < collective->group.size; i++)
+        if (!received_hash_holds(checker, collective->members[i]) || collective->members[i]->changed)
+            return;
+    int64_t common = commonest_result(collective);
+    for (int i = 0; i < collective->group.size; i++) {
+        const struct transfer *member = collective->members[i];
+        if (member->received_hash == common)
+            continue;
+        char *text = text_format("%s gave rank %d a different result than other ranks",
+                                 member->place.function->name, member->place.rank);
+        if (member->op < H_FIRST_MADE) {
+            report_corruption(checker, member, "wrong-reduction", text);
+            continue;
+        }
+        finding_add(checker, "wrong-reduction", BLAME_UNKNOWN, member->place, NULL,
+                    "%s; its user-defined operation may depend on the order", text);
+        free(text);
+    }
+}
+
+static void check_movement(struct checker *checker, const struct collective *collective)
+{
+    enum family family = transfer_family(collective->first);
+    uint64_t sent = 0, received = 0;
+    bool all_received = true;
+    for (int i = 0; i < collective->group.size; i++) {
+        const struct transfer *member = collective->members[i];
+        uint64_t input = (uint64_t)member->sent_hash, output = (uint64_t)member->received_hash;
+        if (member->exchange.send.count && !sent_hash_holds(member))
+            return;
+        sent += family == FAMILY_GATHER || family == FAMILY_ALLGATHER
+                    ? exchange_hash_term(input, family, i, 0)
+                    : input;
+        received += family == FAMILY_SCATTER ? exchange_hash_term(output, family, 0, i) : output;
+        all_received &= received_hash_holds(checker, member);
+    }
+    /* Where every rank gets something else, only the sums can be compared. */
+    bool only_sums = family == FAMILY_SCATTER || family == FAMILY_ALLTOALL;
+    for (int i = 0; only_sums && all_received && sent != received && i < collective->group.size; i++)
+        all_received = !buffer_overlaps_itself(&collective->members[i]->exchange.receive);
+    for (int i = 0; i < (only_sums ? all_received : collective->group.size); i++) {
+        const struct transfer *member = collective->members[i];
+        if (!received_hash_holds(checker, member) ||
+            sent == (only_sums ? received : (uint64_t)member->received_hash))
+            continue;
+        SCOPED char *comm = describe_comm(checker->trace, collective->comm);
+        SCOPED char *who = only_sums ? text_copy("some rank") : text_format("rank %d", member->place.rank);
+        report_corruption(checker, member, "corrupt-message",
+                          text_format("data changed in transit in %s on %s: %s did not get what was sent",
+                                      member->place.function->name, comm, who));
+    }
+}
+
+void traffic_check_collective(struct checker *checker, const struct collective *collective)
+{
+    enum family family = transfer_family(collective->first);
+    if (collective->mismatch)
+        report_mismatch(checker, collective);
+    if (collective->mismatch || collective->arrived < collective->group.size)
+        return;
+    for (int i = 0; i < collective->group.size; i++)
+        if (collective->members[i]->invalid)
+            return;
+    check_collective_signatures(checker, collective);
+    if (family == FAMILY_ALLREDUCE)
+        check_agreement(checker, collective);
+    else if (family >= FAMILY_BCAST && family <= FAMILY_ALLTOALL)
+        check_movement(checker, collective);
+}
+
+static void check_leftovers(struct checker *checker, const struct channel *channel)
+{
+    const struct matcher *matcher = checker->matcher;
+    for (const struct transfer *send = channel->first_send; send; send = send->next_send) {
+        int dest = matcher_world_rank(matcher, send, send->dest);
+        if (matcher->ranks[dest].finalizing && !send->cancelled)
+            finding_add(checker, "unmatched-message", BLAME_APPLICATION, send->place, NULL,
+                        "rank %d reached MPI_Finalize without receiving a message with tag %" PRId64, dest,
+                        send->send_tag);
+    }
+    for (const struct transfer *receive = channel->first_receive; receive; receive = receive->next_receive) {
+        int source = matcher_world_rank(matcher, receive, receive->got_source);
+        if (matcher->ranks[source].finalizing && !receive->done && !receive->cancelling && !receive->peeks)
+            finding_add(checker, "unmatched-message", BLAME_APPLICATION, receive->place, NULL,
+                        "rank %d reached MPI_Finalize without sending a message with tag %" PRId64, source,
+                        receive->got_tag);
+    }
+}
+
+void traffic_check_end(struct checker *checker)
+{
+    map_each (entry, &checker->matcher->channels)
+        check_leftovers(checker, entry->value);
+    for (int rank = 0; rank < checker->trace->ranks; rank++) {
+        array_each (entry, &checker->matcher->ranks[rank].in_flight) {
+            const struct transfer *transfer = entry->transfer;
+            if (!transfer->freed && transfer->is_short[entry->is_receive])
+                check_short_buffer(checker, transfer, entry->is_receive);
+            checker->ranks[rank].suspect |= transfer->overlapped;
+        }
+    }
+}

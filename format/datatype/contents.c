@@ -1,0 +1,154 @@
+/* Reading and writing the memory that a type map covers. */
+#include "format/datatype/datatype.h"
+#include "format/support/hash.h"
+
+enum {
+    CHUNK = 8192, /* small enough for any thread's stack and for the first-level cache */
+    LONG_DOUBLE_VALUE_BYTES = 10,
+};
+
+static inline __attribute__((always_inline)) void copy_runs(char *to, int64_t to_stride, const char *from,
+                                                            int64_t from_stride, int64_t count, size_t length)
+{
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + i * to_stride, from + i * from_stride, length);
+}
+
+/* With a constant length, the compiler turns memcpy into one move. */
+static void copy_strided(char *to, int64_t to_stride, const char *from, int64_t from_stride, struct runs runs)
+{
+    if (runs.length == 4)
+        copy_runs(to, to_stride, from, from_stride, runs.count, 4);
+    else if (runs.length == 8)
+        copy_runs(to, to_stride, from, from_stride, runs.count, 8);
+    else if (runs.length == 16)
+        copy_runs(to, to_stride, from, from_stride, runs.count, 16);
+    else
+        copy_runs(to, to_stride, from, from_stride, runs.count, (size_t)runs.length);
+}
+
+static void gather_runs(void *context, struct runs runs)
+{
+    char **packed = context;
+    copy_strided(*packed, runs.length, (const char *)runs.address, runs.stride, runs);
+    *packed += runs.count * runs.length;
+}
+
+static void scatter_runs(void *context, struct runs runs)
+{
+    const char **packed = context;
+    copy_strided((char *)runs.address, runs.stride, *packed, runs.length, runs);
+    *packed += runs.count * runs.length;
+}
+
+void block_gather(struct block block, int64_t offset, int64_t bytes, void *to)
+{
+    block_walk(block, offset, bytes, gather_runs, &to);
+}
+
+void block_scatter(struct block block, int64_t offset, int64_t bytes, const void *from)
+{
+    block_walk(block, offset, bytes, scatter_runs, &from);
+}
+
+void datatype_clear_padding(const struct datatype *type, int64_t offset, int64_t bytes, uint8_t *gathered)
+{
+    for (int64_t done = 0, within; type->padded && done < bytes;) {
+        const struct datatype *scalar = datatype_predefined(datatype_scalar_at(type, offset + done, &within));
+        int64_t length = MIN(scalar->size - within, bytes - done);
+        for (int64_t i = 0; scalar->padded && i < length; i++)
+            if ((within + i) % (int64_t)sizeof(long double) >= LONG_DOUBLE_VALUE_BYTES)
+                gathered[done + i] = 0;
+        done += length;
+    }
+}
+
+static __attribute__((noinline)) uint64_t hash_scattered(struct block block, int64_t bytes)
+{
+    _Alignas(64) uint8_t chunk[CHUNK];
+    XXH3_state_t state;
+    if (bytes > CHUNK) {
+        XXH3_INITSTATE(&state);
+        XXH3_64bits_reset(&state);
+    }
+    for (int64_t offset = 0; offset < bytes; offset += CHUNK) {
+        int64_t length = MIN(CHUNK, bytes - offset);
+        block_gather(block, offset, length, chunk);
+        datatype_clear_padding(block.type, offset, length, chunk);
+        if (bytes <= CHUNK)
+            return hash_bytes(chunk, (size_t)length);
+        XXH3_64bits_update(&state, chunk, (size_t)length);
+    }
+    return XXH3_64bits_digest(&state);
+}
+
+uint64_t block_hash(struct block block, int64_t bytes)
+{
+    bytes = MIN(bytes, block_bytes(block));
+    if (bytes <= 0)
+        return hash_bytes("", 0);
+    if (block_is_dense(block) && !block.type->padded)
+        return hash_bytes((const void *)(block.address + block.type->true_lb), (size_t)bytes);
+    return hash_scattered(block, bytes);
+}
+
+/* The extremes are kept as unsigned numbers; flipping the sign bit orders signed ones the same way. */
+struct extremes {
+    uint64_t least, most, sign;
+    int bytes;
+};
+
+#define DEFINE_SCAN(bits)                                                                                    \
+    static void scan_##bits(struct extremes *extremes, const char *items, int64_t count)                     \
+    {                                                                                                        \
+        uint##bits##_t least = UINT##bits##_MAX, most = 0, sign = (uint##bits##_t)extremes->sign;            \
+        for (int64_t i = 0; i < count; i++) {                                                                \
+            uint##bits##_t item;                                                                             \
+            memcpy(&item, items + i * (int64_t)sizeof item, sizeof item);                                    \
+            item ^= sign;                                                                                    \
+            least = MIN(least, item);                                                                        \
+            most = MAX(most, item);                                                                          \
+        }                                                                                                    \
+        extremes->least = MIN(extremes->least, least);                                                       \
+        extremes->most = MAX(extremes->most, most);                                                          \
+    }
+DEFINE_SCAN(8)
+DEFINE_SCAN(16)
+DEFINE_SCAN(32)
+DEFINE_SCAN(64)
+
+static void scan_runs(void *context, struct runs runs)
+{
+    struct extremes *extremes = context;
+    int bytes = extremes->bytes;
+    for (int64_t i = 0; i < runs.count; i++)
+        (bytes == 1   ? scan_8
+         : bytes == 2 ? scan_16
+         : bytes == 4 ? scan_32
+                      : scan_64)(extremes, (const char *)(runs.address + i * runs.stride),
+                                 runs.length >> __builtin_ctz((unsigned)bytes));
+}
+
+/* The bits that a bound gives up: all but the first of a byte's, and all but three of a larger number's.
+ * That is close enough for a sum that was far from overflow to stay so. */
+static uint64_t forgotten_bits(uint64_t value, bool is_signed)
+{
+    uint64_t magnitude = is_signed && (int64_t)value < 0 ? ~value : value;
+    int width = magnitude < 2 ? 2 : 64 - __builtin_clzll(magnitude);
+    return (UINT64_C(1) << (width <= 8 ? width - 1 : width - 3)) - 1;
+}
+
+bool block_integer_range(struct block block, int64_t *low, int64_t *high)
+{
+    const struct element *element = &element_table[block.type->element];
+    bool is_signed = element->arithmetic == ARITHMETIC_SIGNED;
+    if (!block_bytes(block) || (!is_signed && element->arithmetic != ARITHMETIC_UNSIGNED))
+        return false;
+    struct extremes extremes = {UINT64_MAX, 0, (uint64_t)is_signed << (8 * element->bytes - 1),
+                                element->bytes};
+    block_walk(block, 0, INT64_MAX, scan_runs, &extremes);
+    uint64_t least = extremes.least - extremes.sign, most = extremes.most - extremes.sign;
+    *low = (int64_t)(least & ~forgotten_bits(least, is_signed));
+    *high = (int64_t)(most | forgotten_bits(most, is_signed));
+    return true;
+}

@@ -1,0 +1,61 @@
+/* The records that journals and their side files are made of. Each is a bag of fields, like a call. */
+#pragma once
+
+#include "format/calls/codec.h"
+
+enum record_kind {
+    RECORD_NONE,
+    RECORD_ENTER,
+    RECORD_LEAVE,
+    RECORD_IDLE,     /* a LEAVE that later polls in vain are folded into */
+    RECORD_SEGMENT,  /* words: where the previous one starts, calls so far */
+    RECORD_PROPERTY, /* name, text: a fact about the process */
+    RECORD_SITE,     /* id; name, identity and offset: a place in a module */
+    RECORD_COMM,     /* id, identity, comm: its parent; words: members as (first, count, stride) */
+    RECORD_OBJECT,   /* a handle that is live as a segment begins */
+    /* Only in side files. */
+    RECORD_FRAME,  /* like SITE, without an id: one frame of a stack, innermost first */
+    RECORD_TEXT,   /* text: the next of a rank's strings */
+    RECORD_TALLY,  /* name, count: the next of a rank's functions */
+    RECORD_STREAM, /* words: the events of the next thread, its first time and its last */
+    RECORD_KINDS
+};
+
+/* Follows an IDLE record, at a fixed width so that it can be updated in place. */
+struct idle_trailer {
+    int64_t repeats, last_time;
+};
+
+struct record {
+    enum record_kind kind;
+    int64_t function; /* in the numbering of the program that wrote it */
+    int64_t time;     /* since the record before; from zero in a SEGMENT */
+    struct idle_trailer idle;
+    struct call call;
+};
+
+static inline size_t record_room_needed(const struct call *call, struct call_part part)
+{
+    return 1 + 2 * NUMBER_ROOM + sizeof(struct idle_trailer) + codec_room_needed(call, part);
+}
+
+/* Writes all but the time, which comes last so that equal calls have equal bytes up to it. */
+static inline uint8_t *record_put_body(uint8_t *to, enum record_kind kind, const struct call *call,
+                                       struct call_part part)
+{
+    *to++ = (uint8_t)kind;
+    to = codec_put_number(to, call->function ? function_id(call->function) : 0);
+    return codec_put_call(to, call, part);
+}
+
+/* False at the end, or with `from->broken` set. */
+bool record_get(struct decoder *from, struct record *record);
+
+/* A side file being put together. */
+typedef ARRAY(uint8_t) record_list;
+
+void record_list_add(record_list *list, enum record_kind kind, const struct call *call);
+void record_list_add_property(record_list *list, const char *name, const char *text);
+
+/* Passes each record of a side file to `take`, until that returns false. */
+bool record_file_read(const char *path, bool (*take)(void *context, const struct record *), void *context);

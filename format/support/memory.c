@@ -1,0 +1,48 @@
+#include "format/support/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "format/support/error.h"
+
+static void exit_for_lack_of_memory(void)
+{
+    error_print("out of memory");
+    exit(EXIT_NOT_TRIED);
+}
+
+void (*memory_on_exhaustion)(void) = exit_for_lack_of_memory;
+
+static void *granted(void *memory)
+{
+    if (!memory) {
+        memory_on_exhaustion();
+        abort();
+    }
+    return memory;
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    return granted(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *memory_resize(void *memory, size_t count, size_t size)
+{
+    return granted(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+}
+
+void *memory_copy(const void *memory, size_t size)
+{
+    void *copy = granted(malloc(MAX(size, 1)));
+    return size ? memcpy(copy, memory, size) : copy;
+}
+
+void *array_enlarge(void *items, size_t *capacity, size_t total, size_t size)
+{
+    size_t enlarged = MAX(MAX(total, 4), 2 * *capacity);
+    char *moved = memory_resize(items, enlarged, size);
+    memset(moved + *capacity * size, 0, (enlarged - *capacity) * size);
+    *capacity = enlarged;
+    return moved;
+}

@@ -1,0 +1,144 @@
+#include "format/support/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <wordexp.h>
+
+#include "format/support/error.h"
+#include "format/support/memory.h"
+#include "format/support/text.h"
+
+void command_line_add(struct command_line *line, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(array_push(line), format, arguments) < 0)
+        memory_on_exhaustion();
+    va_end(arguments);
+}
+
+bool command_line_add_words(struct command_line *line, const char *text)
+{
+    wordexp_t words;
+    if (wordexp(text, &words, WRDE_NOCMD) != 0)
+        return fail("cannot split '%s' into words; check its quotes", text);
+    for (size_t i = 0; i < words.we_wordc; i++)
+        command_line_add(line, "%s", words.we_wordv[i]);
+    bool any = words.we_wordc > 0;
+    wordfree(&words);
+    return any || fail("'%s' is no command", text);
+}
+
+void command_line_release(struct command_line *line)
+{
+    array_each (item, line)
+        free(*item);
+    free(line->items);
+    *line = (struct command_line){0};
+}
+
+static void become(char **words, unsigned options, int log, pid_t parent)
+{
+    if (options & PROCESS_DIES_WITH_PARENT && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
+        return;
+    if (options & PROCESS_NO_INPUT)
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    if (log >= 0)
+        dup2(log, STDERR_FILENO);
+    if (log >= 0 || options & PROCESS_OUTPUT_TO_STDERR)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    execvp(words[0], words);
+}
+
+pid_t process_start(struct command_line *line, unsigned options, int log)
+{
+    int report[2], error = 0;
+    array_reserve(line, line->count + 1);
+    line->items[line->count] = NULL;
+    fflush(NULL);
+    pid_t parent = getpid(), child = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child == 0) {
+        become(line->items, options, log, parent);
+        error = errno;
+        _exit(write(report[1], &error, sizeof error) < 0 ? EXIT_FAILED : EXIT_NOT_TRIED);
+    }
+    if (child > 0) {
+        close(report[1]);
+        bool failed = TEMP_FAILURE_RETRY(read(report[0], &error, sizeof error)) > 0;
+        close(report[0]);
+        if (!failed)
+            return child;
+        process_wait(child);
+        errno = error;
+    }
+    error_set("cannot run %s: %m", line->items[0]);
+    return -1;
+}
+
+int process_wait(pid_t process)
+{
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(process, &status, 0));
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static volatile sig_atomic_t interruption;
+
+static void note_interruption(int number)
+{
+    interruption = number;
+}
+
+void process_catch_interruptions(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < LENGTH_OF(numbers); i++) {
+        struct sigaction before;
+        /* Under nohup, hanging up stays ignored. */
+        if (sigaction(numbers[i], NULL, &before) == 0 &&
+            (before.sa_handler != SIG_IGN || numbers[i] != SIGHUP))
+            sigaction(numbers[i], &(struct sigaction){.sa_handler = note_interruption}, NULL);
+    }
+}
+
+int process_interruption(void)
+{
+    return interruption;
+}
+
+void process_obey_interruption(void)
+{
+    if (interruption) {
+        signal(interruption, SIG_DFL);
+        raise(interruption);
+    }
+}
+
+static void put_first(const char *variable, const char *entry)
+{
+    const char *before = getenv(variable);
+    SCOPED char *list = before && *before ? text_format("%s:%s", entry, before) : text_copy(entry);
+    setenv(variable, list, 1);
+}
+
+bool process_preload(const char *library)
+{
+    if (strchr(library, ':'))
+        return fail("%s cannot be preloaded, because its path has a colon", library);
+    if (!strchr(library, ' ')) {
+        put_first("LD_PRELOAD", library);
+        return true;
+    }
+    /* LD_PRELOAD splits at spaces too, but the search path does not. */
+    const char *name = basename(library);
+    SCOPED char *folder = text_format("%.*s", (int)(name - library), library);
+    put_first("LD_LIBRARY_PATH", folder);
+    put_first("LD_PRELOAD", name);
+    return true;
+}

@@ -1,0 +1,11 @@
+/* Which environment variables are pure tuning. Only these are recorded, and only these are applied from a
+ * trace: their neighbours hold keys and endpoints, or load code. */
+#pragma once
+
+#include <stdbool.h>
+
+/* `setting` is NAME=value. */
+bool tuning_is_pure(const char *setting);
+
+/* The implementation in a library's one-line description: "Open MPI", "Intel MPI", "MVAPICH" or "MPICH". */
+const char *tuning_implementation(const char *library);

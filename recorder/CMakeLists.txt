@@ -1,0 +1,8 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(record SHARED ${sources})
+target_include_directories(record SYSTEM PRIVATE ${UNWIND_INCLUDE_DIRS})
+# C++ exceptions and thread cancellation pass through the entry points.
+target_compile_options(record PRIVATE -fexceptions -ftls-model=initial-exec)
+target_link_libraries(record PRIVATE format Threads::Threads)
+target_link_options(record PRIVATE -Wl,--no-undefined -Wl,-z,nodelete)
+install(TARGETS record LIBRARY DESTINATION lib)

@@ -1,0 +1,137 @@
+#include "recorder/frame.h"
+#include "recorder/guard.h"
+#include "recorder/library.h"
+
+enum { LONGEST_TEXT = 1024 };
+
+static void add_given(struct frame *frame, struct object *object, enum kind kind)
+{
+    if (kind == KIND_REQUEST)
+        *array_push(&frame->requests) = object;
+    else if (object_is_made(object))
+        *array_push(&frame->given) = object;
+}
+
+static int64_t given_handle(struct frame *frame, enum field_id id, word handle, word place)
+{
+    enum kind kind = field_table[id].kind;
+    enum family family = frame->call.function->family;
+    bool may_free = family == FAMILY_FREE || family_waits(family);
+    struct object *object = may_free ? object_claim(kind, handle, place) : object_find(kind, handle);
+    add_given(frame, object, kind);
+    if (kind == KIND_REQUEST && object->next != object &&
+        (object->place != place || object->next->place == place))
+        call_set(&frame->call, F_GUESSED, 1);
+    if (id == F_COMM && object->id > H_UNKNOWN)
+        frame->comm = object;
+    return object->id;
+}
+
+static int64_t plain_value(enum kind kind, word value)
+{
+    bool may_be_named = kind_has_constants(kind) && ((int)value < 0 || kind > KIND_INDEX);
+    return may_be_named ? abi_constant_to_trace(&abi, kind, (int)value) : (int64_t)value;
+}
+
+/* A receive's status is needed even if the application ignores it. */
+static int64_t provide_statuses(struct frame *frame, enum field_id id, word *argument)
+{
+    bool ignored = *argument == (id == F_STATUS ? abi.status_ignore : abi.statuses_ignore);
+    if (ignored) {
+        array_reserve(&frame->own_statuses, id == F_STATUS ? 1 : MAX(1, frame->call.values[F_N]));
+        *argument = (word)frame->own_statuses.items;
+    }
+    frame->statuses = *argument;
+    return !ignored;
+}
+
+static int64_t input_value(struct frame *frame, enum field_id id, word *argument)
+{
+    const struct function *function = frame->call.function;
+    enum kind kind = field_table[id].kind;
+    if (kind == KIND_BUFFER)
+        return *argument == abi.in_place ? BUFFER_IN_PLACE : (int64_t)*argument;
+    if (kind == KIND_STATUS)
+        return provide_statuses(frame, id, argument);
+    if (kind == KIND_OPAQUE)
+        return 0;
+    size_t size = abi_value_size(&abi, kind, function);
+    word place = function_takes_address(function, id) ? *argument : 0;
+    word value = place ? abi_load(place, size) : abi_widen(*argument, size);
+    return kind_is_handle(kind) ? given_handle(frame, id, value, place) : plain_value(kind, value);
+}
+
+static void read_list(struct frame *frame, enum field_id id, word address)
+{
+    struct call *call = &frame->call;
+    const struct object *comm = frame->comm;
+    enum kind kind = field_table[id].kind;
+    size_t size = abi_value_size(&abi, kind, call->function);
+    int64_t length = call_list_length(call, id, comm ? comm->comm.size : 0, comm ? comm->comm.dimensions : 0);
+    if (!length || !call_argument_matters(call, id, comm ? comm->comm.rank : 0) ||
+        !guard_can_read(
+            (struct span){(int64_t)address, (int64_t)(address + (word)MIN(length, INT32_MAX) * size)}))
+        return;
+    int64_t *items = call_set_list(call, id, length);
+    for (int64_t i = 0; i < length; i++, address += size) {
+        word value = abi_load(address, size);
+        items[i] = kind_is_handle(kind) ? given_handle(frame, id, value, address) : plain_value(kind, value);
+    }
+}
+
+void arguments_read_inputs(struct frame *frame)
+{
+    struct call *call = &frame->call;
+    const uint8_t *parameters = call->function->parameters;
+    bool has_lists = false;
+    for (int i = 0; parameters[i]; i++) {
+        enum field_id id = parameters[i];
+        const struct field *field = &field_table[id];
+        word *argument = &frame->arguments[i];
+        if (field->kind == KIND_TEXT && *argument)
+            call_set_bytes(call, id, (const char *)*argument, strnlen((const char *)*argument, LONGEST_TEXT));
+        else if (field->passing <= PASS_INOUT)
+            call_set(call, id, input_value(frame, id, argument));
+        else if (field->passing == PASS_OUT && kind_is_handle(field->kind))
+            *array_push(&frame->made) = object_new(field->kind);
+        has_lists |= field->passing == PASS_IN_LIST;
+    }
+    /* A list's length may depend on a later parameter. */
+    for (int i = 0; has_lists && parameters[i]; i++)
+        if (field_table[parameters[i]].passing == PASS_IN_LIST)
+            read_list(frame, parameters[i], frame->arguments[i]);
+}
+
+/* A call may yield a null or predefined handle, in place of the new object that was ready for it. */
+static int64_t made_handle(struct frame *frame, struct object *made, word handle, word place)
+{
+    const struct object *known = object_find(made->kind, handle);
+    if (known->id != H_UNKNOWN && !object_is_made(known))
+        return known->id;
+    if (frame->call.function->family == FAMILY_SIZED_TYPE || (made->kind == KIND_COMM && !frame->comm))
+        return H_UNKNOWN;
+    object_bind(made, handle, place);
+    return made->id;
+}
+
+void arguments_read_outputs(struct frame *frame)
+{
+    struct call *call = &frame->call;
+    const uint8_t *parameters = call->function->parameters;
+    struct object **made = frame->made.items;
+    for (int i = 0; parameters[i]; i++) {
+        enum field_id id = parameters[i];
+        const struct field *field = &field_table[id];
+        word place = frame->arguments[i];
+        if (field->passing == PASS_OUT_LIST)
+            read_list(frame, id, place);
+        if (field->passing != PASS_OUT || field->kind == KIND_OPAQUE || !place)
+            continue;
+        if (id == F_NEWMESSAGE && call_was_idle(call))
+            continue;
+        word value = abi_load(place, abi_value_size(&abi, field->kind, call->function));
+        call_set(call, id,
+                 kind_is_handle(field->kind) ? made_handle(frame, *made++, value, place)
+                                             : plain_value(field->kind, value));
+    }
+}

@@ -1,0 +1,32 @@
+/* The functions that librecord.so exports: both names of everything in the call table. Open MPI's Fortran
+ * bindings call PMPI_X and MPICH's call MPI_X, so this catches every language without wrappers for it.
+ *
+ * One prototype serves all. An MPI function's parameters each take one word, and words beyond its last are
+ * only passed along. */
+#include "recorder/intercept.h"
+
+#define ENTRY_POINT(symbol, id, entrance)                                                                    \
+    EXPORTED word symbol(word a, word b, word c, word d, word e, word f, word g, word h, word i, word j,     \
+                         word k, word l, word m)                                                             \
+    {                                                                                                        \
+        word arguments[MAX_PARAMETERS] = {a, b, c, d, e, f, g, h, i, j, k, l, m};                            \
+        return intercept(id, entrance, arguments, __builtin_frame_address(0), __builtin_return_address(0));  \
+    }
+
+#define CALL(name, ...)                                                                                      \
+    ENTRY_POINT(MPI_##name, FN_##name, BY_MPI)                                                               \
+    ENTRY_POINT(PMPI_##name, FN_##name, BY_PMPI)
+#include "format/calls/calls.def"
+
+/* Volatile, because a tail call would give up the frame that it passes on. */
+EXPORTED double MPI_Wtime(void)
+{
+    volatile double now = intercept_wtime(BY_MPI, __builtin_frame_address(0), __builtin_return_address(0));
+    return now;
+}
+
+EXPORTED double PMPI_Wtime(void)
+{
+    volatile double now = intercept_wtime(BY_PMPI, __builtin_frame_address(0), __builtin_return_address(0));
+    return now;
+}

@@ -1,0 +1,183 @@
+#include "recorder/evidence.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "format/archive/properties.h"
+#include "format/archive/seal.h"
+#include "format/support/files.h"
+#include "format/support/text.h"
+#include "recorder/library.h"
+#include "recorder/session.h"
+
+enum { LONGEST_VALUE = 2000, PATIENCE_MILLISECONDS = 200 };
+
+/* All memory is taken beforehand: the crash may be inside malloc. */
+static struct call record;
+static record_list contents;
+static char *path, *draft;
+
+static atomic_flag writing = ATOMIC_FLAG_INIT;
+static _Atomic int64_t died_at = -1; /* how many calls had begun when the rank began to die */
+static _Atomic bool on_file;
+
+void evidence_start(void)
+{
+    path = seal_side_file(session.folder, session.rank, SIDE_EVIDENCE);
+    draft = text_format("%s.draft", path);
+    array_reserve(&record.pool, LONGEST_VALUE);
+    array_reserve(&contents, (size_t)(STACK_DEPTH + 16) * 2 * LONGEST_VALUE);
+    signals_take_lead();
+}
+
+/* A thread that faults while writing would wait for itself, so patience is short. */
+static bool begin(void)
+{
+    for (int waited = 0; atomic_flag_test_and_set(&writing); waited++) {
+        if (waited == PATIENCE_MILLISECONDS)
+            return false;
+        usleep(1000);
+    }
+    contents.count = 0;
+    return true;
+}
+
+/* The first cause counts: handlers print, raise the signal again, abort or exit. */
+static bool begin_dying(void)
+{
+    int64_t calls = session.calls;
+    return atomic_exchange(&died_at, calls) != calls && begin();
+}
+
+static void add_text(const char *name, const char *text)
+{
+    call_reset(&record, NULL);
+    call_set_text(&record, F_NAME, name);
+    call_set_bytes(&record, F_TEXT, text, strnlen(text, LONGEST_VALUE));
+    record_list_add(&contents, RECORD_PROPERTY, &record);
+}
+
+static void add_number(const char *name, int64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, number);
+    add_text(name, text);
+}
+
+/* In a signal handler's stack, the frames after ours are the kernel's trampoline and then the instruction
+ * itself, which is no return address. */
+static void add_stack(const struct stack *stack, bool from_handler)
+{
+    int outside = 0;
+    for (int i = 0; i < stack->depth; i++) {
+        struct module module;
+        uintptr_t address = (uintptr_t)stack->frames[i] - !(from_handler && outside == 1);
+        module_find(address, &module);
+        if (module.is_recorder && !outside)
+            continue;
+        if ((outside++ == 0 && from_handler) || module.is_recorder)
+            continue;
+        call_reset(&record, NULL);
+        module_describe_place(&record, &module, address);
+        record_list_add(&contents, RECORD_FRAME, &record);
+    }
+    add_number(PROPERTY_STACK_CALL, session.calls);
+}
+
+static void publish(void)
+{
+    int descriptor = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (descriptor >= 0) {
+        on_file = true;
+        if (file_write_at(descriptor, contents.items, contents.count, 0))
+            rename(draft, path);
+        close(descriptor);
+    }
+}
+
+/* The cause goes on file first, in case unwinding a broken stack is the end of us. */
+static void finish_dying(const char *ending, bool from_handler)
+{
+    static struct stack stack;
+    add_text(PROPERTY_ENDING, ending);
+    if (this_stream)
+        add_number(PROPERTY_THREAD, this_stream->index);
+    add_number(PROPERTY_STACK_CALL, session.calls);
+    watchdog_beat();
+    publish();
+    stack_take(&stack, STACK_DEPTH);
+    add_stack(&stack, from_handler);
+    publish();
+    atomic_flag_clear(&writing);
+}
+
+void evidence_of_signal(const siginfo_t *signal)
+{
+    if (!begin_dying())
+        return;
+    add_number(PROPERTY_SIGNAL, signal->si_signo);
+    if (signal->si_code > 0 && (signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS))
+        add_number(PROPERTY_FAULT_ADDRESS, (int64_t)signal->si_addr);
+    finish_dying(ENDING_SIGNAL, true);
+}
+
+void evidence_of_exit(int status)
+{
+    if (!begin_dying())
+        return;
+    add_number(PROPERTY_EXIT_STATUS, status);
+    finish_dying(ENDING_EXIT, false);
+}
+
+void evidence_of_abort(int error_code)
+{
+    static char words[8192];
+    int length = 0;
+    if (!begin_dying())
+        return;
+    /* MPI_Abort passes the application's number, and MPICH's failed assertions pass 1. */
+    bool asked_for = this_stream && this_stream->depth &&
+                     this_stream->frames[this_stream->depth - 1]->call.function->family == FAMILY_ABORT;
+    if (!asked_for && error_code > 1 && ASK(Error_string, (word)error_code, (word)words, (word)&length) == 0)
+        add_text(PROPERTY_ERROR, words);
+    add_number(PROPERTY_EXIT_STATUS, error_code);
+    finish_dying(ENDING_ABORT, false);
+}
+
+void evidence_of_ending(const char *ending)
+{
+    if (!begin())
+        return;
+    died_at = session.calls;
+    add_text(PROPERTY_ENDING, ending);
+    publish();
+    atomic_flag_clear(&writing);
+}
+
+void evidence_of_waiting(const struct stack *stack)
+{
+    if (!begin())
+        return;
+    if (died_at != session.calls) {
+        add_stack(stack, false);
+        publish();
+    }
+    atomic_flag_clear(&writing);
+}
+
+void evidence_withdraw(void)
+{
+    if (!on_file || !begin())
+        return;
+    unlink(path);
+    on_file = false;
+    died_at = -1;
+    atomic_flag_clear(&writing);
+}
+
+bool evidence_is_of_death(void)
+{
+    return died_at >= 0;
+}

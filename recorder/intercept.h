@@ -1,0 +1,8 @@
+#pragma once
+
+#include "recorder/library.h"
+
+/* Records a call and passes it on. `entry_frame` is the frame of the entry point that was called. */
+word intercept(enum function_id id, enum entrance entrance, word *arguments, void *const *entry_frame,
+               void *caller);
+double intercept_wtime(enum entrance entrance, void *const *entry_frame, void *caller);

@@ -1,0 +1,122 @@
+#include "recorder/frame.h"
+#include "recorder/library.h"
+
+void lifetimes_begin(struct frame *frame)
+{
+    array_each (slot, &frame->made) {
+        struct object *made = *slot;
+        array_reserve(&made->making, frame->enter.body_size + 1);
+        memcpy(made->making.items, frame->enter.body, frame->enter.body_size);
+        made->making.items[frame->enter.body_size] = 0; /* the record's time */
+        made->making.count = frame->enter.body_size + 1;
+        /* A communicator's members are on record, so it needs its parent only for a topology. */
+        if (made->kind == KIND_COMM && !(frame->comm && frame->comm->comm.dimensions))
+            continue;
+        array_each (given, &frame->given)
+            object_use(made, *given);
+        if (made->kind == KIND_MESSAGE)
+            made->operation.comm = frame->comm;
+    }
+}
+
+static void learn_type(struct object *object, struct call *call)
+{
+    int64_t lb = 0, extent = 0;
+    ASK(Type_get_extent, object->handle, (word)&lb, (word)&extent);
+    call_set(call, F_LB, lb);
+    call_set(call, F_EXTENT, extent);
+    type_table_put(&object_types, object->id,
+                   datatype_adopt_bounds(datatype_of_call(call, &object_types), lb, extent));
+}
+
+/* Fortran's parameterised types each stand for one of the sized ones. */
+static void learn_sized_type(struct frame *frame)
+{
+    static const enum handle integers[] = {H_INTEGER1, H_INTEGER2,  H_INTEGER4,
+                                           H_INTEGER8, H_INTEGER16, H_NULL};
+    static const enum handle reals[] = {H_REAL4, H_REAL8, H_REAL16, H_NULL};
+    static const enum handle complexes[] = {H_COMPLEX8, H_COMPLEX16, H_COMPLEX32, H_NULL};
+    struct call *call = &frame->call;
+    enum function_id id = function_id(call->function);
+    int64_t class = call->values[F_TYPECLASS];
+    const enum handle *sized = id == FN_Type_create_f90_real || class == C_TYPECLASS_REAL         ? reals
+                               : id == FN_Type_create_f90_complex || class == C_TYPECLASS_COMPLEX ? complexes
+                                                                                                  : integers;
+    word handle = abi_load(frame->arguments[function_position(call->function, F_NEWTYPE)], abi.handle_size);
+    int size = 0;
+    ASK(Type_size, handle, (word)&size);
+    while (*sized && element_table[*sized].bytes != size)
+        sized++;
+    if (*sized) {
+        object_alias_predefined(handle, *sized);
+        call_set(call, F_NEWTYPE, *sized);
+    }
+}
+
+/* MPICH hands out the very handles that a type was made from, and the application frees them once more. */
+static void learn_type_contents(const struct frame *frame)
+{
+    word type = abi_widen(frame->arguments[0], abi.handle_size);
+    bool large = function_id(frame->call.function) == FN_Type_get_contents_c;
+    int64_t unused = 0, count = 0;
+    if (large)
+        ASK(Type_get_envelope_c, type, (word)&unused, (word)&unused, (word)&unused, (word)&count,
+            (word)&unused);
+    else
+        ASK(Type_get_envelope, type, (word)&unused, (word)&unused, (word)&count, (word)&unused);
+    count = (int64_t)abi_load((word)&count, large ? sizeof(int64_t) : sizeof(int));
+    for (word place = frame->arguments[large ? 8 : 6]; count > 0; count--, place += abi.handle_size) {
+        struct object *member = object_find(KIND_TYPE, abi_load(place, abi.handle_size));
+        member->aliases += object_is_made(member);
+    }
+}
+
+static void free_object(struct object *object, struct call *call)
+{
+    if (object->aliases) {
+        object->aliases--;
+        call_set(call, F_STILL_HELD, 1);
+    } else {
+        object_forget(object);
+    }
+}
+
+static void apply_effects(struct frame *frame, struct journal_writer *journal)
+{
+    struct call *call = &frame->call;
+    enum family family = call->function->family;
+    enum function_id id = function_id(call->function);
+    array_each (made, &frame->made) {
+        if ((*made)->next && (*made)->kind == KIND_TYPE)
+            learn_type(*made, call);
+        if ((*made)->next && (*made)->kind == KIND_COMM) {
+            comm_learn(*made, frame);
+            comm_write_definition(*made, call->values[F_COMM], journal);
+        }
+    }
+    if (family == FAMILY_SIZED_TYPE && call->values[F_NEWTYPE] == H_UNKNOWN)
+        learn_sized_type(frame);
+    if (id == FN_Type_get_contents || id == FN_Type_get_contents_c)
+        learn_type_contents(frame);
+    if (family == FAMILY_FREE && frame->requests.count)
+        object_forget(frame->requests.items[0]);
+    array_each (given, &frame->given) {
+        if (family == FAMILY_FREE || (*given)->kind == KIND_MESSAGE)
+            free_object(*given, call);
+        else if (id == FN_Type_commit)
+            (*given)->state |= OBJECT_COMMITTED;
+    }
+}
+
+void lifetimes_end(struct frame *frame, struct journal_writer *journal, bool succeeded)
+{
+    if (succeeded)
+        apply_effects(frame, journal);
+    array_each (made, &frame->made)
+        if (!(*made)->next)
+            object_forget(*made);
+    array_each (request, &frame->requests)
+        (*request)->claimed = false;
+    if (frame->call.function->family == FAMILY_FREE && frame->given.count)
+        frame->given.items[0]->claimed = false;
+}

@@ -1,0 +1,91 @@
+/* The handles that the application holds, under the numbers that the trace gives them. */
+#pragma once
+
+#include "format/abi/abi.h"
+#include "format/calls/exchange.h"
+#include "format/journal/journal.h"
+
+/* A transfer or collective, from the call that describes it to the call that completes it. */
+struct operation {
+    const struct function *function; /* NULL if there is nothing to record */
+    struct object *comm;
+    struct exchange exchange;
+    int64_t peer; /* the destination or root */
+    int64_t tag;
+    int64_t sent_hash;
+    bool bounds_inputs; /* it is a reduction by a predefined operation */
+};
+
+/* Messages so far between this rank and one peer, which lets a trace be matched up from its middle. */
+struct traffic {
+    int64_t sent, received;
+    int64_t sent_tags, received_tags; /* summed */
+};
+
+enum object_state {
+    OBJECT_FREED = 1 << 0, /* by the application; others still use it */
+    OBJECT_COMMITTED = 1 << 1,
+    OBJECT_ACTIVE = 1 << 2,
+    OBJECT_PERSISTENT = 1 << 3,
+    OBJECT_CANCELLING = 1 << 4,
+    OBJECT_TWINNED = 1 << 5, /* it has shared its handle, so the library has finished with it */
+};
+
+struct object {
+    enum kind kind;
+    int64_t id;
+    unsigned state;
+    int holders;    /* the application, and the objects that use it; 0 while unused */
+    int aliases;    /* further references that MPI_Type_get_contents gave out */
+    int64_t serial; /* orders objects by age */
+
+    word handle;
+    word place;                     /* the variable that the handle was stored in */
+    struct object *next, *previous; /* those with the same handle, which libraries do hand out */
+    bool claimed;                   /* by a call in progress that may free it */
+
+    record_list making; /* the record of the call that made it */
+    ARRAY(struct object *) uses;
+
+    struct operation operation; /* of a request; a message has only the communicator */
+    struct {
+        int rank, size;
+        int64_t dimensions, collectives;
+        uint64_t identity;
+        ARRAY(int64_t) members; /* runs of (first, count, stride) */
+        struct traffic *traffic;
+    } comm;
+};
+
+extern struct map objects_by_handle[HANDLE_KINDS];
+extern type_table object_types;
+
+/* Registers the predefined handles. */
+void objects_start(void);
+
+/* Any handle that we do not know gives the object H_UNKNOWN. */
+struct object *object_find(enum kind kind, word handle);
+
+/* Finds a request or a handle that is being freed, for a call that holds it at `place`. */
+struct object *object_claim(enum kind kind, word handle, word place);
+
+static inline bool object_is_made(const struct object *object)
+{
+    return object->id >= H_FIRST_MADE;
+}
+
+/* An object has its number before the library is asked, and its handle after. */
+struct object *object_new(enum kind kind);
+void object_bind(struct object *object, word handle, word place);
+void object_use(struct object *user, struct object *used);
+
+/* Makes a handle another name for a predefined datatype. */
+void object_alias_predefined(word handle, enum handle id);
+
+/* The application has given the handle up, or never got it. */
+void object_forget(struct object *object);
+
+typedef ARRAY(struct object *) object_list;
+
+/* The world and self communicators, then all that were made and are in use, oldest first. */
+object_list objects_in_use(void);

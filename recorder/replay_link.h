@@ -1,0 +1,18 @@
+/* What the replay engine, which runs under the recorder, shares with it. */
+#pragma once
+
+#include "format/calls/call.h"
+
+#define REPLAY_LINK_SYMBOL "mpirecord_replay_link"
+
+enum { EXIT_ENGINE_ABORTED = 3 };
+
+struct replay_link {
+    /* Set by the engine before MPI_Init. The recorder then says nothing, exchanges nothing, and ends the
+     * process itself on a fatal error, so that the launcher spares the supervisors. */
+    bool active;
+    /* The number and site that the next calls had in the application's trace. */
+    int64_t origin, origin_site;
+    /* Adds a finding to the trace. */
+    void (*note)(const struct call *finding);
+};

@@ -1,0 +1,69 @@
+/* The recording of this process, from MPI_Init to MPI_Finalize. */
+#pragma once
+
+#include <pthread.h>
+
+#include "format/version.h"
+#include "recorder/frame.h"
+#include "recorder/replay_link.h"
+#include "recorder/stack.h"
+
+/* A thread's journal and its calls in progress. The atomics are for the watchdog. */
+struct stream {
+    struct journal_writer journal;
+    int index;
+    bool taken;
+    int depth;
+    struct frame *frames[MAX_CALL_DEPTH];
+    void *const *_Atomic entry_frame; /* of the outermost call, while it lasts */
+    _Atomic int64_t finished;         /* calls, polls in vain not counted */
+    _Atomic int64_t polls;            /* in vain */
+    _Atomic bool stack_wanted;        /* cleared once `polling_stack` is filled */
+    struct stack polling_stack;
+};
+
+struct session {
+    _Atomic bool recording;
+    pthread_mutex_t lock; /* over all of the recorder's tables; never held inside the library */
+    int rank, size;
+    int launcher_socket;
+    char *folder;
+    struct stream *streams[MAX_THREADS];
+    _Atomic int stream_count;
+    _Atomic int64_t calls;
+    int64_t last_tick;
+};
+
+extern struct session session;
+extern struct replay_link mpirecord_replay_link;
+extern _Thread_local struct stream *this_stream;
+
+/* Around MPI_Init. session_prepare gives the time; if session_start fails, the application runs on. */
+int64_t session_prepare(void);
+bool session_start(void);
+
+/* After MPI_Finalize. */
+void session_finish(void);
+
+/* With the lock held. The first gives the calling thread a stream, or NULL. */
+struct stream *session_take_stream(void);
+void session_give_up(void);
+
+/* folder.c: agrees with the other ranks on a folder that holds no trace yet, and creates the rank's first
+ * journal in it. Returns the folder's absolute path. */
+char *folder_join(uint64_t job, int rank, int ranks, const struct journal_clock *clock,
+                  struct journal_writer *journal);
+
+/* Removes a trace, and its folder if that holds nothing else. */
+void folder_remove_trace(const char *folder);
+
+/* circumstances.c: the environment is read before MPI_Init, which adds to it. */
+void circumstances_read_environment(void);
+void circumstances_write(struct journal_writer *journal);
+void circumstances_warn_of_bad_settings(void);
+bool circumstances_keep_only_failures(void);
+
+/* watchdog.c */
+void watchdog_start(void);
+void watchdog_stop(void);
+void watchdog_beat(void);

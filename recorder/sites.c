@@ -1,0 +1,96 @@
+#include "recorder/sites.h"
+
+#include <dlfcn.h>
+
+#include "format/support/text.h"
+#include "recorder/library.h"
+#include "recorder/stack.h"
+
+enum { FRAMES_SEARCHED = 12 };
+
+enum owner { APPLICATION, BINDING, LIBRARY, RECORDER };
+
+struct place {
+    enum owner owner;
+    int64_t site; /* 0 until a call is recorded from here */
+    struct call definition;
+};
+
+static struct map places;
+static ARRAY(struct place *) sites;
+
+static enum owner owner_of(const struct module *module)
+{
+    const char *name = basename(module->path);
+    Dl_info library;
+    if (module->is_recorder)
+        return RECORDER;
+    if (text_starts_with(name, "mca_") || text_starts_with(name, "libhcoll") ||
+        (dladdr((void *)library_own(FN_Init), &library) && (uintptr_t)library.dli_fbase == module->base))
+        return LIBRARY;
+    bool binds =
+        strstr(name, "fort") || strstr(name, "mpifh") || strstr(name, "usempi") || strstr(name, "cxx");
+    return text_starts_with(name, "libmpi") && binds ? BINDING : APPLICATION;
+}
+
+static struct place *place_of(void *caller)
+{
+    struct place *place = map_get(&places, (uintptr_t)caller);
+    if (place)
+        return place;
+    struct module module;
+    uintptr_t instruction = (uintptr_t)caller - 1; /* within the call, not on the line after it */
+    module_find(instruction, &module);
+    place = NEW(struct place);
+    place->owner = owner_of(&module);
+    module_describe_place(&place->definition, &module, instruction);
+    map_put(&places, (uintptr_t)caller, place);
+    return place;
+}
+
+/* The first frame above our entry point that is not in a binding, nor in the library if that is skipped. */
+static struct place *outer_place(struct place *innermost, bool skip_library)
+{
+    struct stack stack;
+    stack_take(&stack, FRAMES_SEARCHED);
+    int at = 0;
+    while (at < stack.depth && place_of(stack.frames[at])->owner == RECORDER)
+        at++;
+    for (; at < stack.depth; at++) {
+        struct place *place = place_of(stack.frames[at]);
+        if (place->owner != BINDING && (place->owner != LIBRARY || !skip_library))
+            return place;
+    }
+    return innermost;
+}
+
+static void write_site(const struct place *place, struct journal_writer *journal)
+{
+    journal_write(journal, RECORD_SITE, &place->definition, (struct call_part){0}, journal->last_time);
+}
+
+int64_t site_of(void *caller, struct journal_writer *journal)
+{
+    struct place *place = place_of(caller);
+    if (place->owner != APPLICATION)
+        place = outer_place(place, true);
+    if (!place->site) {
+        *array_push(&sites) = place;
+        place->site = (int64_t)sites.count;
+        call_set(&place->definition, F_ID, place->site);
+        write_site(place, journal);
+    }
+    return place->site;
+}
+
+bool site_is_in_callback(void *caller)
+{
+    struct place *place = place_of(caller);
+    return (place->owner == BINDING ? outer_place(place, false) : place)->owner == APPLICATION;
+}
+
+void sites_write_all(struct journal_writer *journal)
+{
+    array_each (site, &sites)
+        write_site(*site, journal);
+}

@@ -1,0 +1,13 @@
+/* Call sites: where in the application each call was made. */
+#pragma once
+
+#include "format/journal/journal.h"
+
+/* The number of the site that a call returning to `caller` was made from, defined in the journal on first
+ * use. A call that comes through a language binding is traced back to the application. */
+int64_t site_of(void *caller, struct journal_writer *journal);
+
+/* For a call made inside another: whether it is the application's, from a callback, or the library's own. */
+bool site_is_in_callback(void *caller);
+
+void sites_write_all(struct journal_writer *journal);

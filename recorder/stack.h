@@ -1,0 +1,34 @@
+/* Stacks, and the modules that their addresses lie in. All but stack_start are safe in a signal handler. */
+#pragma once
+
+#include "format/calls/call.h"
+
+enum { STACK_DEPTH = 64 };
+
+struct stack {
+    void *frames[STACK_DEPTH]; /* return addresses, innermost first */
+    int depth;
+};
+
+struct module {
+    const char *path;
+    uintptr_t base;
+    uint64_t build; /* the hash of its build id, or 0 */
+    bool is_recorder;
+};
+
+void stack_start(void);
+
+/* The calling thread's stack, at most `depth` frames of it. */
+void stack_take(struct stack *stack, int depth);
+
+/* The stack of another thread, from the frame of one of our entry points that it is still inside. It is not
+ * disturbed. Faults if the thread moves on meanwhile. */
+void stack_take_from(struct stack *stack, void *const *entry_frame);
+
+bool module_find(uintptr_t address, struct module *module);
+
+/* Sets the fields of a SITE or FRAME record. */
+void module_describe_place(struct call *record, const struct module *module, uintptr_t address);
+
+const char *module_program_path(void);

@@ -1,0 +1,136 @@
+/* A thread that writes a heartbeat, which tells a hang from a kill, and saves the stack of a rank that has
+ * long been waiting. It sends no signal, so no system call of the application's is interrupted. */
+#include <semaphore.h>
+
+#include "recorder/clock.h"
+#include "recorder/evidence.h"
+#include "recorder/guard.h"
+#include "recorder/session.h"
+
+enum {
+    BEAT_NANOSECONDS = 200 * 1000 * 1000,
+    BEATS_BEFORE_STACK = 3,
+    BEATS_BEFORE_PARDON =
+        5, /* a rank that still makes calls this long after a fatal signal has survived it */
+};
+
+static pthread_t thread;
+static sem_t stop;
+static bool running;
+
+struct watch {
+    int64_t finished, polls[MAX_THREADS];
+    int quiet_beats, beats_since_death;
+    struct stream *asked;
+    bool saved;
+};
+
+void watchdog_beat(void)
+{
+    struct journal_header *header = session.streams[0]->journal.header;
+    if (header)
+        header->heartbeat = clock_tick();
+}
+
+struct unwinding {
+    struct stack stack;
+    void *const *entry_frame;
+};
+
+static void unwind(void *context)
+{
+    struct unwinding *unwinding = context;
+    stack_take_from(&unwinding->stack, unwinding->entry_frame);
+}
+
+/* While a thread is inside a call, its frames above the call hold still. */
+static bool save_blocked_stack(struct stream *stream)
+{
+    int64_t before = stream->finished + stream->polls;
+    struct unwinding unwinding = {.entry_frame = stream->entry_frame};
+    if (!unwinding.entry_frame || !guard_run(unwind, &unwinding) ||
+        stream->entry_frame != unwinding.entry_frame || stream->finished + stream->polls != before)
+        return false;
+    evidence_of_waiting(&unwinding.stack);
+    return true;
+}
+
+static void look_for_waiting(struct watch *watch)
+{
+    if (watch->asked && !watch->asked->stack_wanted) {
+        evidence_of_waiting(&watch->asked->polling_stack);
+        watch->saved = true;
+    }
+    for (int i = 0; i < session.stream_count && !watch->saved; i++) {
+        struct stream *stream = session.streams[i];
+        if (stream->polls == watch->polls[i]) {
+            watch->saved = save_blocked_stack(stream);
+        } else if (!watch->asked) {
+            /* A polling thread comes by often, and takes its own stack. */
+            stream->stack_wanted = true;
+            watch->asked = stream;
+        }
+    }
+}
+
+static void look(struct watch *watch)
+{
+    int64_t finished = 0;
+    for (int i = 0; i < session.stream_count; i++)
+        finished += session.streams[i]->finished;
+    bool moved = finished != watch->finished;
+    watch->finished = finished;
+    watch->quiet_beats = moved ? 0 : watch->quiet_beats + 1;
+    watch->beats_since_death = evidence_is_of_death() ? watch->beats_since_death + 1 : 0;
+    bool pardoned = watch->beats_since_death > 1 &&
+                    (signals_were_survived() || (moved && watch->beats_since_death > BEATS_BEFORE_PARDON));
+    if (pardoned || (moved && !evidence_is_of_death())) {
+        evidence_withdraw();
+        watch->saved = false;
+        watch->asked = NULL;
+    }
+    if (watch->quiet_beats >= BEATS_BEFORE_STACK && !watch->saved)
+        look_for_waiting(watch);
+    for (int i = 0; i < session.stream_count; i++)
+        watch->polls[i] = session.streams[i]->polls;
+}
+
+static void *keep_watch(void *unused)
+{
+    static struct watch watch;
+    (void)unused;
+    while (session.recording) {
+        int64_t wake = clock_nanoseconds(CLOCK_REALTIME) + BEAT_NANOSECONDS;
+        if (sem_timedwait(&stop, &(struct timespec){wake / 1000000000, wake % 1000000000}) == 0 ||
+            !session.recording)
+            break;
+        clock_refine(&session.streams[0]->journal.header->clock);
+        watchdog_beat();
+        look(&watch);
+    }
+    return NULL;
+}
+
+void watchdog_start(void)
+{
+    /* The application's signals must reach the application's threads. Faults stay open, for guard_run. */
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sem_init(&stop, 0, 0);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    running = pthread_create(&thread, NULL, keep_watch, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (running)
+        pthread_setname_np(thread, "mpirecord");
+}
+
+void watchdog_stop(void)
+{
+    if (!running)
+        return;
+    sem_post(&stop);
+    pthread_join(thread, NULL);
+    running = false;
+}

@@ -1,0 +1,62 @@
+#include <stdio.h>
+
+#include "format/support/command.h"
+#include "format/support/error.h"
+#include "format/support/memory.h"
+#include "format/version.h"
+#include "tools/verbs.h"
+
+static const struct verb {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *purpose;
+} verbs[] = {
+    {"record", verb_record, "run an MPI job under the recorder"},
+    {"info", verb_info, "summarise a trace"},
+    {"dump", verb_dump, "print the calls in a trace"},
+    {"check", verb_check, "say what went wrong in a run, where, and whose fault it is"},
+};
+
+int verb_read_json_option(int argc, char **argv, const char *help, bool *as_json)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
+    *as_json = false;
+    for (int option; (option = command_next_option(argc, argv, "h", options)) != -1;) {
+        if (option == 'h')
+            fputs(help, stdout);
+        if (option != 'j')
+            return option == 'h' ? EXIT_FINE : EXIT_BAD_INPUT;
+        *as_json = true;
+    }
+    return -1;
+}
+
+static void print_help(void)
+{
+    puts("usage: mpitrace VERB [OPTION...] ...\n");
+    for (size_t i = 0; i < LENGTH_OF(verbs); i++)
+        printf("  %-8s %s\n", verbs[i].name, verbs[i].purpose);
+    puts("\nEach verb has a --help of its own. To replay a trace, use mpireplay.");
+}
+
+int main(int argc, char **argv)
+{
+    error_command = "mpitrace";
+    if (argc < 2) {
+        error_print("no verb given; try --help");
+        return EXIT_BAD_INPUT;
+    }
+    for (size_t i = 0; i < LENGTH_OF(verbs); i++)
+        if (strcmp(argv[1], verbs[i].name) == 0)
+            return command_finish(verbs[i].run(argc - 1, argv + 1));
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("mpitrace " MPIREPLAY_VERSION);
+    } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
+        print_help();
+    } else {
+        error_print("unknown %s %s; try --help", argv[1][0] == '-' ? "option" : "verb", argv[1]);
+        return EXIT_BAD_INPUT;
+    }
+    return command_finish(EXIT_FINE);
+}

@@ -1,0 +1,137 @@
+/* mpitrace record: runs a launcher with the recorder preloaded, then seals what the job left. */
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "format/archive/folder.h"
+#include "format/archive/seal.h"
+#include "format/support/command.h"
+#include "format/support/error.h"
+#include "format/support/files.h"
+#include "format/support/memory.h"
+#include "format/support/process.h"
+#include "format/support/text.h"
+#include "tools/verbs.h"
+
+static const char help[] =
+    "usage: mpitrace record [-o FOLDER] -- COMMAND...\n\n"
+    "Runs an MPI job with the recorder in every rank, and exits as the job does.\n\n"
+    "  -o FOLDER   where the trace goes; a folder that holds one already is never overwritten\n\n"
+    "example: mpitrace record -o run1 -- mpiexec -n 60 ./app\n";
+
+/* The name that the recorder will settle on, unless another job gets there first. */
+static char *free_folder(const char *wanted)
+{
+    SCOPED char *here = getcwd(NULL, 0);
+    SCOPED char *base = *wanted == '/' || !here ? text_copy(wanted) : text_format("%s/%s", here, wanted);
+    for (int attempt = 1;; attempt++) {
+        SCOPED char *folder = trace_folder_name(base, attempt);
+        SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
+        if (!trace_folder_holds_archive(folder) && !file_exists(journals))
+            return text_copy(folder);
+    }
+}
+
+/* Open MPI gives ranks on other nodes only the variables that it is told to. It refuses -x beside a
+ * list in the environment. */
+static void forward_variables(struct command_line *line, int argc, char **argv)
+{
+    static const char *const names[] = {"LD_PRELOAD", "MPIRECORD_DIR", "MPIRECORD_KEEP"};
+    SCOPED char *program = file_find_program(argv[0]);
+    SCOPED char *real = program ? realpath(program, NULL) : NULL;
+    const char *name = real ? basename(real) : "";
+    SCOPED char *info = real ? text_format("%.*sompi_info", (int)(name - real), real) : NULL;
+    bool is_open_mpi = strcmp(name, "orterun") == 0 || (strcmp(name, "mpirun") == 0 && file_exists(info));
+    command_line_add(line, "%s", argv[0]);
+    for (size_t i = 0; is_open_mpi && !getenv("OMPI_MCA_mca_base_env_list") && i < LENGTH_OF(names); i++) {
+        if (getenv(names[i])) {
+            command_line_add(line, "-x");
+            command_line_add(line, "%s", names[i]);
+        }
+    }
+    for (int i = 1; i < argc; i++)
+        command_line_add(line, "%s", argv[i]);
+}
+
+static pid_t launcher;
+
+/* A signal from the terminal has reached the launcher already, and a second would make it skip its cleanup.
+ */
+static void pass_on(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (info->si_code != SI_KERNEL)
+        kill(launcher, number);
+}
+
+static int run_job(int argc, char **argv)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    struct command_line line = {0};
+    forward_variables(&line, argc, argv);
+    launcher = process_start(&line, 0, -1);
+    command_line_release(&line);
+    if (launcher < 0)
+        return -1;
+    for (size_t i = 0; i < LENGTH_OF(numbers); i++)
+        sigaction(numbers[i], &(struct sigaction){.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO}, NULL);
+    int status = process_wait(launcher);
+    for (size_t i = 0; i < LENGTH_OF(numbers); i++)
+        signal(numbers[i], SIG_DFL);
+    return status;
+}
+
+/* Sealing now finds the binaries still in place, for the names in stacks. */
+static void seal(const char *folder)
+{
+    SCOPED char *sealed = seal_if_needed(folder);
+    if (!sealed)
+        error_print("%s", error_message());
+    else if (strcmp(sealed, folder) != 0)
+        folder_remove(sealed);
+}
+
+/* The last word that names a program is the application; what comes before it launches it. */
+static char *default_folder(int argc, char **argv)
+{
+    const char *name = argv[0];
+    for (int i = 1; i < argc; i++) {
+        SCOPED char *program = *argv[i] == '-' ? NULL : file_find_program(argv[i]);
+        name = program ? argv[i] : name;
+    }
+    return trace_folder_default_name(name);
+}
+
+int verb_record(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'}, {"help", no_argument, NULL, 'h'}, {0}};
+    const char *wanted = getenv("MPIRECORD_DIR");
+    for (int option; (option = command_next_option(argc, argv, "+o:h", options)) != -1;) {
+        if (option == 'h')
+            fputs(help, stdout);
+        if (option != 'o')
+            return option == 'h' ? EXIT_FINE : EXIT_BAD_INPUT;
+        wanted = optarg;
+    }
+    if (optind == argc) {
+        error_print("no command given; try --help");
+        return EXIT_BAD_INPUT;
+    }
+    SCOPED char *fallback = default_folder(argc - optind, argv + optind);
+    SCOPED char *folder = free_folder(wanted && *wanted ? wanted : fallback);
+    SCOPED char *recorder = file_installed("lib/librecord.so");
+    bool existed = file_exists(folder);
+    if (!folder_create(folder))
+        return error_report(EXIT_BAD_INPUT);
+    setenv("MPIRECORD_DIR", folder, 1);
+    int status = recorder && process_preload(recorder) ? run_job(argc - optind, argv + optind) : -1;
+    if (trace_folder_holds_archive(folder))
+        seal(folder);
+    else if (status >= 0 && (status != 0 || !getenv("MPIRECORD_KEEP")))
+        error_print(
+            "nothing was recorded: no process got through MPI_Init, or the program is linked statically");
+    if (!existed)
+        rmdir(folder);
+    return status < 0 ? error_report(EXIT_NOT_TRIED) : status;
+}
