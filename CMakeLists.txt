@@ -41,4 +41,5 @@ pkg_check_modules(UNWIND REQUIRED libunwind)
 
 add_subdirectory(format)
 add_subdirectory(recorder)
+add_subdirectory(replayer)
 add_subdirectory(tools)

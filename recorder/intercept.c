@@ -119,8 +119,9 @@ static void leave(struct frame *frame, int error)
     }
 }
 
-static void note_finding(const struct call *finding)
+static void note_finding(struct call *finding)
 {
+    finding->function = &function_table[FN_FINDING]; /* the engine has a table of its own */
     pthread_mutex_lock(&session.lock);
     if (session.recording && this_stream) {
         struct call_part all = {0}, none = {finding->present_count, 0};

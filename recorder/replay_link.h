@@ -14,5 +14,5 @@ struct replay_link {
     /* The number and site that the next calls had in the application's trace. */
     int64_t origin, origin_site;
     /* Adds a finding to the trace. */
-    void (*note)(const struct call *finding);
+    void (*note)(struct call *finding);
 };

@@ -19,19 +19,6 @@ static const char help[] =
     "  -o FOLDER   where the trace goes; a folder that holds one already is never overwritten\n\n"
     "example: mpitrace record -o run1 -- mpiexec -n 60 ./app\n";
 
-/* The name that the recorder will settle on, unless another job gets there first. */
-static char *free_folder(const char *wanted)
-{
-    SCOPED char *here = getcwd(NULL, 0);
-    SCOPED char *base = *wanted == '/' || !here ? text_copy(wanted) : text_format("%s/%s", here, wanted);
-    for (int attempt = 1;; attempt++) {
-        SCOPED char *folder = trace_folder_name(base, attempt);
-        SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
-        if (!trace_folder_holds_archive(folder) && !file_exists(journals))
-            return text_copy(folder);
-    }
-}
-
 /* Open MPI gives ranks on other nodes only the variables that it is told to. It refuses -x beside a
  * list in the environment. */
 static void forward_variables(struct command_line *line, int argc, char **argv)
@@ -119,7 +106,7 @@ int verb_record(int argc, char **argv)
         return EXIT_BAD_INPUT;
     }
     SCOPED char *fallback = default_folder(argc - optind, argv + optind);
-    SCOPED char *folder = free_folder(wanted && *wanted ? wanted : fallback);
+    SCOPED char *folder = trace_folder_unused(wanted && *wanted ? wanted : fallback);
     SCOPED char *recorder = file_installed("lib/librecord.so");
     bool existed = file_exists(folder);
     if (!folder_create(folder))

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "format/support/files.h"
 #include "format/support/memory.h"
@@ -37,4 +38,16 @@ bool trace_folder_holds_archive(const char *folder)
             return true;
     }
     return false;
+}
+
+char *trace_folder_unused(const char *wanted)
+{
+    SCOPED char *here = getcwd(NULL, 0);
+    SCOPED char *base = *wanted == '/' || !here ? text_copy(wanted) : text_format("%s/%s", here, wanted);
+    for (int attempt = 1;; attempt++) {
+        SCOPED char *folder = trace_folder_name(base, attempt);
+        SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
+        if (!trace_folder_holds_archive(folder) && !file_exists(journals))
+            return text_copy(folder);
+    }
 }

@@ -18,3 +18,6 @@ char *trace_folder_default_name(const char *program);
 char *trace_folder_name(const char *wanted, int attempt);
 
 bool trace_folder_holds_archive(const char *folder);
+
+/* The absolute path that the recorder will settle on, unless another job gets there first. */
+char *trace_folder_unused(const char *wanted);

@@ -1,5 +1,5 @@
 /* Finds programs that finish only because the library buffers. The run is played again with every standard
- * send and every collective synchronous, as MPI allows; a cycle of ranks that then wait for each other is a
+ * send synchronous, as MPI allows; a cycle of ranks that then wait for each other is a
  * finding. Waits whose outcome could have been different, such as polls and wildcards, are let through. */
 #include <stdlib.h>
 
@@ -65,8 +65,11 @@ static struct demand obstacle(const struct buffering *buffering, const struct tr
 {
     struct demand demand = {PASSES, 0};
     struct collective *collective = transfer->collective;
-    for (; collective && !collective->mismatch && collective->cursor < collective->group.size;
-         collective->cursor++) {
+    enum awaited awaited = collective ? transfer_awaits(transfer) : AWAITS_NOBODY;
+    if (awaited == AWAITS_ROOT)
+        return demand_on(buffering, collective->numbers[transfer->root] != 0,
+                         collective->group.members[transfer->root], collective->numbers[transfer->root]);
+    for (; awaited == AWAITS_ALL && collective->cursor < collective->group.size; collective->cursor++) {
         int64_t number = collective->numbers[collective->cursor];
         demand = demand_on(buffering, number != 0, collective->group.members[collective->cursor], number);
         if (demand.rank != PASSES)
@@ -94,7 +97,7 @@ static const struct transfer *waiting_in(const struct buffering *buffering, size
     return runner->stops.items[runner->next].transfer;
 }
 
-/* The cycle runs from `rank` to the end of the path. One of its sends or collectives was buffered. */
+/* The cycle runs from `rank` to the end of the path. One of its sends was buffered. */
 static void break_cycle(struct buffering *buffering, int rank)
 {
     size_t first = buffering->path.count - 1;
@@ -104,9 +107,8 @@ static void break_cycle(struct buffering *buffering, int rank)
     range_list ranks = {0};
     for (size_t step = first; step < buffering->path.count; step++) {
         const struct transfer *best = waiting_in(buffering, chosen), *transfer = waiting_in(buffering, step);
-        int merit = 2 * is_standard_send(transfer) + (transfer->collective != NULL);
-        int best_merit = 2 * is_standard_send(best) + (best->collective != NULL);
-        if (merit > best_merit || (merit == best_merit && transfer->place.rank < best->place.rank))
+        if (is_standard_send(transfer) &&
+            (!is_standard_send(best) || transfer->place.rank < best->place.rank))
             chosen = step;
         ranges_add(&ranks, transfer->place.rank);
     }
@@ -114,11 +116,11 @@ static void break_cycle(struct buffering *buffering, int rank)
     const struct transfer *next =
         waiting_in(buffering, chosen + 1 < buffering->path.count ? chosen + 1 : first);
     SCOPED char *who = describe_ranks(&ranks);
-    if (is_standard_send(transfer) || transfer->collective)
+    if (is_standard_send(transfer))
         finding_add(buffering->checker, "needs-buffering", BLAME_APPLICATION, transfer->place,
                     next == transfer ? NULL : &next->place,
-                    "%s would deadlock if %s waited for its %s, as MPI allows", who,
-                    transfer->place.function->name, transfer->collective ? "other members" : "receive");
+                    "%s would deadlock if %s waited for its receive, as MPI allows", who,
+                    transfer->place.function->name);
     free(ranks.items);
     pass(buffering, &buffering->runners[transfer->place.rank]);
     while (buffering->path.count > chosen + 1)
@@ -138,7 +140,7 @@ static void run(struct buffering *buffering, int rank)
         runner->on_path = true;
         if (arrived || demand.rank == UNKNOWN_YET ||
             (demand.rank >= 0 && buffering->runners[demand.rank].stalled)) {
-            runner->stalled = !arrived;
+            runner->stalled = reached(runner) < goal.number;
             runner->on_path = false;
             buffering->path.count--;
         } else if (demand.rank == PASSES) {
@@ -172,9 +174,9 @@ void buffering_follow_call(struct buffering *buffering, const struct call *call,
 {
     struct runner *runner = &buffering->runners[call->rank];
     enum family family = call->function->family;
+    runner->last_number = call->number;
     if (buffering->waiting >= buffering->batch)
         run_all(buffering);
-    runner->last_number = call->number;
     if (call->function->forms & FORM_POLL || family == FAMILY_WAIT_ANY || family == FAMILY_WAIT_SOME ||
         family == FAMILY_FREE || buffering->checker->matcher->ranks[call->rank].concurrent)
         return;

@@ -168,6 +168,14 @@ static inline struct span block_span(struct block block)
 struct runs {
     int64_t address, length, count, stride;
 };
+
+/* One run from the lowest of their bytes to the highest. */
+static inline struct runs runs_as_one(struct runs runs)
+{
+    int64_t last = (runs.count - 1) * runs.stride;
+    return (struct runs){runs.address + MIN(last, 0), runs.length + MAX(last, -last), 1, 0};
+}
+
 typedef void run_visitor(void *context, struct runs runs);
 
 /* Visits, in the order in which they are sent, up to `bytes` of a block's bytes from `offset` on. */

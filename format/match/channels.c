@@ -32,6 +32,11 @@ static struct channel *channel_for(struct matcher *matcher, uint64_t key)
     return channel;
 }
 
+struct channel *channel_of(const struct matcher *matcher, const struct transfer *receive)
+{
+    return map_get(&matcher->channels, receive_key(receive));
+}
+
 static void pop_send(struct channel *channel)
 {
     struct transfer *send = channel->first_send;

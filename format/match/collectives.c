@@ -118,8 +118,8 @@ void collectives_join(struct matcher *matcher, struct transfer *transfer, const 
             turn == 0 && transfer->pattern_key ? transfer->pattern_key : hash_words(series, turn - 1);
         collective->comm = transfer->comm;
         collective->first = transfer;
-        if (function_position(call->function, F_NEWCOMM) >= 0)
-            call_copy(&collective->making, call);
+        if (collective_makes_comm(collective) || call->function->family == FAMILY_REDUCE_SCATTER)
+            call_copy(collective->first_call = NEW(struct call), call);
     }
     if (!collective->mismatch && (collective->mismatch = disagreement(collective->first, transfer)))
         collective->odd_one = transfer;
@@ -152,16 +152,27 @@ void collectives_settle(struct matcher *matcher, struct transfer *transfer)
     close_collective(map_remove(&matcher->collectives, collective->key));
 }
 
-/* A rank that was cut off while making a communicator is in the one that its fellows got. */
+int64_t collective_comm_made_for(const struct matcher *matcher, const struct collective *collective, int rank)
+{
+    for (int i = 0; i < collective->group.size; i++) {
+        int64_t made = collective->members[i] ? collective->members[i]->newcomm : H_NULL;
+        const struct rank_group *group = trace_comm(matcher->trace, made);
+        if (group && group_position(group, rank) >= 0)
+            return made;
+    }
+    return H_NULL;
+}
+
 static void infer_new_comms(struct matcher *matcher, struct collective *collective)
 {
     for (int i = 0; i < collective->group.size; i++) {
         struct transfer *member = collective->members[i];
-        for (int j = 0; member && !member->newcomm && !member->done && j < collective->group.size; j++) {
-            int64_t made = collective->members[j] ? collective->members[j]->newcomm : H_NULL;
-            if (made && matcher_membership(matcher, member->place.rank, made))
-                member->newcomm = made;
-        }
+        if (!member || member->newcomm || member->done)
+            continue;
+        member->newcomm = collective_comm_made_for(matcher, collective, member->place.rank);
+        if (member->newcomm)
+            matcher_membership(matcher, member->place.rank, member->newcomm)->held = true;
+        MATCHER_TELL(matcher, changed, member);
     }
 }
 
@@ -169,7 +180,7 @@ void collectives_end(struct matcher *matcher)
 {
     map_each (entry, &matcher->collectives) {
         struct collective *collective = entry->value;
-        if (collective->making.function)
+        if (collective_makes_comm(collective))
             infer_new_comms(matcher, collective);
         MATCHER_TELL(matcher, collective, collective);
     }

@@ -59,20 +59,20 @@ static bool lacks_message(const struct transfer *transfer)
     return transfer->receives && !transfer->sender.found && !transfer->cancelling;
 }
 
-static bool may_leave_early(const struct transfer *transfer)
+static bool may_leave_early(const struct endgame *endgame, const struct transfer *transfer)
 {
-    enum family family = transfer_family(transfer);
-    if (transfer->is_pattern || family == FAMILY_SCAN || family == FAMILY_EXSCAN ||
-        transfer->collective->mismatch)
-        return true;
-    return family_has_root(family) &&
-           (family == FAMILY_BCAST || family == FAMILY_SCATTER || transfer->root != transfer->comm_rank);
+    const struct collective *collective = transfer->collective;
+    enum awaited awaited = transfer_awaits(transfer);
+    if (awaited == AWAITS_ROOT)
+        return collective->numbers[transfer->root] ||
+               endgame->released[collective->group.members[transfer->root]];
+    return awaited == AWAITS_NOBODY;
 }
 
 static bool could_complete(const struct endgame *endgame, const struct transfer *transfer, bool buffering)
 {
     if (transfer->collective)
-        return transfer->collective->happens || (buffering && may_leave_early(transfer));
+        return transfer->collective->happens || (buffering && may_leave_early(endgame, transfer));
     if (lacks_message(transfer) && supplier_of(endgame, transfer) < 0)
         return false;
     return send_is_matched(transfer) ||
@@ -116,17 +116,24 @@ static bool can_happen(const struct endgame *endgame, const struct collective *c
     return true;
 }
 
+/* The oldest first, which puts the making of a communicator before its use. */
 static bool let_collectives_happen(struct endgame *endgame)
 {
     bool any = false;
-    map_each (entry, &endgame->matcher->collectives) {
-        struct collective *collective = entry->value;
-        if (can_happen(endgame, collective)) {
-            any = collective->happens = true;
-            *array_push(&endgame->moves) = (struct move){.kind = MOVE_JOIN, .collective = collective};
+    array_each (collective, &endgame->collectives) {
+        if (can_happen(endgame, *collective)) {
+            any = (*collective)->happens = true;
+            *array_push(&endgame->moves) = (struct move){.kind = MOVE_JOIN, .collective = *collective};
         }
     }
     return any;
+}
+
+static int compare_age(const void *a, const void *b)
+{
+    int64_t one = (*(struct collective *const *)a)->first->began,
+            other = (*(struct collective *const *)b)->first->began;
+    return (one > other) - (one < other);
 }
 
 static bool is_waiting(const struct endgame *endgame, int rank)
@@ -154,7 +161,10 @@ void endgame_play(struct endgame *endgame, struct matcher *matcher)
     int ranks = matcher->trace->ranks;
     *endgame = (struct endgame){matcher, NEW_ARRAY(enum standing, ranks), NEW_ARRAY(bool, ranks)};
     map_each (entry, &matcher->collectives)
-        ((struct collective *)entry->value)->happens = false;
+        (*array_push(&endgame->collectives) = entry->value)->happens = false;
+    if (endgame->collectives.count)
+        qsort(endgame->collectives.items, endgame->collectives.count, sizeof(struct collective *),
+              compare_age);
     for (int rank = 0; rank < ranks; rank++) {
         const struct rank_state *state = &matcher->ranks[rank];
         endgame->standings[rank] = state->finalizing ? STANDING_FINISHED : STANDING_DEADLOCKED;
@@ -169,5 +179,6 @@ void endgame_release(struct endgame *endgame)
 {
     free(endgame->standings);
     free(endgame->released);
+    free(endgame->collectives.items);
     free(endgame->moves.items);
 }

@@ -25,6 +25,7 @@ struct endgame {
     struct matcher *matcher;
     enum standing *standings;
     bool *released;
+    ARRAY(struct collective *) collectives; /* that are still open */
     ARRAY(struct move) moves;
 };
 

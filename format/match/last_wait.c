@@ -82,6 +82,7 @@ void last_wait_follow(struct matcher *matcher, const struct call *call)
     struct rank_state *state = &matcher->ranks[call->rank];
     struct last_wait *wait = &state->wait;
     const struct function *function = call->function;
+    state->calls = call->number + call->values[F_REPEATS];
     if (function->family != FAMILY_FINDING && !(state->unfinished.function && call_returned(call)))
         state->last = call_place_of(call);
     if (!call_returned(call) && (!state->unfinished.function || !call->depth))

@@ -31,7 +31,8 @@ struct membership *matcher_membership(struct matcher *matcher, int rank, int64_t
     if (position < 0)
         return NULL;
     map_put(memberships, (uint64_t)comm, membership = NEW(struct membership));
-    *membership = (struct membership){.rank = position, .size = group ? group->size : 1};
+    *membership =
+        (struct membership){.rank = position, .size = group ? group->size : 1, .held = comm < H_FIRST_MADE};
     return membership;
 }
 
@@ -227,9 +228,11 @@ static void follow_new_handles(struct matcher *matcher, const struct call *call,
         *array_slot(&state->op_commutes, values[F_NEWOP] - H_FIRST_MADE) = values[F_COMMUTE] != 0;
     if (values[F_NEWGROUP] >= H_FIRST_MADE)
         groups_follow(matcher, call);
-    if (values[F_NEWCOMM] >= H_FIRST_MADE && membership)
-        matcher_membership(matcher, call->rank, values[F_NEWCOMM])->dimensions =
-            call_new_dimensions(call, membership->dimensions);
+    if (values[F_NEWCOMM] >= H_FIRST_MADE && membership) {
+        struct membership *made = matcher_membership(matcher, call->rank, values[F_NEWCOMM]);
+        made->dimensions = call_new_dimensions(call, membership->dimensions);
+        made->held = true;
+    }
 }
 
 static void interpret(struct matcher *matcher, struct call *call, const struct membership *membership)
@@ -319,9 +322,13 @@ void matcher_end(struct matcher *matcher)
     matcher->ended = true;
     channels_end(matcher);
     collectives_end(matcher);
-    for (int rank = 0; rank < matcher->trace->ranks; rank++)
+    for (int rank = 0; rank < matcher->trace->ranks; rank++) {
         array_each (entry, &matcher->ranks[rank].in_flight)
             MATCHER_TELL(matcher, changed, entry->transfer);
+        array_each (request, &matcher->ranks[rank].requests)
+            if (request->active)
+                MATCHER_TELL(matcher, changed, request->active);
+    }
 }
 
 static bool take_call(void *matcher, struct call *call)

@@ -36,6 +36,7 @@ struct request {
 struct membership {
     int rank, size;
     int64_t dimensions, collectives;
+    bool held; /* the rank has been given its handle */
 };
 
 struct in_flight {
@@ -70,7 +71,7 @@ struct rank_state {
     int64_t longest_in_flight, fill;
 
     struct call_place last, unfinished, abort_place;
-    int64_t last_left;
+    int64_t calls, last_left;
     struct last_wait wait;
     bool finalizing, aborts;
     uint64_t threads_seen, threads_waiting;
@@ -149,6 +150,9 @@ void channels_settle(struct matcher *matcher, struct transfer *transfer);
 void channels_end(struct matcher *matcher);
 void channels_free(struct matcher *matcher);
 
+/* Where a resolved receive waits. NULL if nothing is waiting there. */
+struct channel *channel_of(const struct matcher *matcher, const struct transfer *receive);
+
 /* After the end: decides whose message an unresolved wildcard will get. */
 void channels_decide(struct matcher *matcher, struct transfer *receive, int64_t source, int64_t tag);
 
@@ -157,6 +161,10 @@ void collectives_join(struct matcher *matcher, struct transfer *transfer, const 
 void collectives_settle(struct matcher *matcher, struct transfer *transfer);
 void collectives_end(struct matcher *matcher);
 void collectives_free(struct matcher *matcher);
+
+/* A rank that was cut off while making a communicator belongs to the one that its fellows got, if any. */
+int64_t collective_comm_made_for(const struct matcher *matcher, const struct collective *collective,
+                                 int rank);
 
 /* overlap.c. A receive buffer with nothing else within this many bytes is not crowded. */
 enum { NEIGHBOURHOOD = 32 };

@@ -32,7 +32,24 @@ void collective_release(struct collective *collective)
         return;
     if (collective->owns_group)
         free(collective->group.members);
-    call_release(&collective->making);
+    if (collective->first_call)
+        call_release(collective->first_call);
+    free(collective->first_call);
     free(collective->numbers);
     free(collective);
+}
+
+enum awaited transfer_awaits(const struct transfer *transfer)
+{
+    enum family family = transfer_family(transfer);
+    const struct buffer *receive = &transfer->exchange.receive;
+    if (transfer->is_pattern || transfer->collective->mismatch || family == FAMILY_SCAN ||
+        family == FAMILY_EXSCAN)
+        return AWAITS_NOBODY;
+    if (family == FAMILY_BARRIER || family == FAMILY_NEW_COMM || family == FAMILY_NEW_COMM_OF_GROUP)
+        return AWAITS_ALL;
+    for (int i = 0; i < (receive->blocks ? receive->count : 1); i++)
+        if (!receive->count || !block_bytes(buffer_block(receive, i)))
+            return AWAITS_NOBODY;
+    return family == FAMILY_BCAST || family == FAMILY_SCATTER ? AWAITS_ROOT : AWAITS_ALL;
 }

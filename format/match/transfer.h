@@ -62,7 +62,7 @@ struct transfer {
     int64_t root, op, newcomm;
     bool commutes;
     struct collective *collective;
-    uint64_t pattern_key;
+    uint64_t pattern_key, pattern_mark; /* of the persistent request that it is a start of */
 
     int64_t sent_hash, received_hash, low, high;
     int64_t unreadable[2]; /* in the send and the receive buffer */
@@ -88,7 +88,7 @@ struct collective {
     struct transfer **members; /* by rank in the group; NULL once all have settled */
     int64_t *numbers;          /* of each member's call, or 0 until it arrives */
     struct transfer *first;    /* to arrive; valid with `members` */
-    struct call making;        /* the first member's call, if it makes a communicator */
+    struct call *first_call;   /* kept where `first` does not tell all that others would need to join */
     const char *mismatch;      /* what `odd_one` disagrees with `first` on */
     struct transfer *odd_one;
     uint64_t mark;
@@ -108,6 +108,12 @@ static inline enum family transfer_family(const struct transfer *transfer)
     return transfer->place.function->family;
 }
 
+static inline bool collective_makes_comm(const struct collective *collective)
+{
+    enum family family = transfer_family(collective->first);
+    return family == FAMILY_NEW_COMM || family == FAMILY_NEW_COMM_OF_GROUP;
+}
+
 static inline bool transfer_is_settled(const struct transfer *transfer)
 {
     return transfer->done || transfer->freed;
@@ -122,6 +128,10 @@ static inline bool transfer_has_wildcard(const struct transfer *transfer)
 {
     return transfer->source == C_ANY_SOURCE || transfer->receive_tag == C_ANY_TAG;
 }
+
+/* Whom a member of a collective must wait for on any library. */
+enum awaited { AWAITS_NOBODY, AWAITS_ROOT, AWAITS_ALL };
+enum awaited transfer_awaits(const struct transfer *transfer);
 
 /* Whether any two of a buffer's bytes are the same memory. */
 bool buffer_overlaps_itself(const struct buffer *buffer);

@@ -72,6 +72,7 @@ struct transfer *transfer_copy(const struct transfer *original)
     copy->holders = 1;
     copy->is_pattern = copy->done = false;
     copy->collective = NULL;
+    copy->pattern_mark = original->is_pattern ? original->mark : 0;
     copy->mark = 0;
     return copy;
 }

@@ -47,6 +47,8 @@ static void become(char **words, unsigned options, int log, pid_t parent)
 {
     if (options & PROCESS_DIES_WITH_PARENT && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
         return;
+    if (options & PROCESS_OWN_GROUP)
+        setpgid(0, 0);
     if (options & PROCESS_NO_INPUT)
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     if (log >= 0)

@@ -21,6 +21,7 @@ enum process_options {
     PROCESS_OUTPUT_TO_STDERR = 1 << 0,
     PROCESS_NO_INPUT = 1 << 1,
     PROCESS_DIES_WITH_PARENT = 1 << 2,
+    PROCESS_OWN_GROUP = 1 << 3, /* out of reach of the terminal, and to be killed with its children */
 };
 
 /* Sends both outputs to the descriptor `log` unless that is -1. Returns -1 if the program cannot be started.

@@ -50,23 +50,35 @@ bool ranges_parse(range_list *ranges, const char *text)
     return fail("'%s' is not a list of numbers and ranges, such as 0-3,8,12-", text);
 }
 
+size_t ranges_find(const range_list *ranges, int64_t number)
+{
+    size_t low = 0, high = ranges->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (ranges->items[middle].last < number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void ranges_add_range(range_list *ranges, struct range range)
+{
+    size_t first = ranges_find(ranges, range.first - 1), end = first;
+    for (; end < ranges->count && ranges->items[end].first <= range.last + 1; end++)
+        range = (struct range){MIN(range.first, ranges->items[end].first),
+                               MAX(range.last, ranges->items[end].last)};
+    array_reserve(ranges, ranges->count + 1);
+    if (end != first + 1)
+        memmove(&ranges->items[first + 1], &ranges->items[end], (ranges->count - end) * sizeof range);
+    ranges->count = ranges->count + 1 - (end - first);
+    ranges->items[first] = range;
+}
+
 void ranges_add(range_list *ranges, int64_t number)
 {
-    size_t at = ranges->count;
-    while (at > 0 && ranges->items[at - 1].first > number)
-        at--;
-    if (at > 0 && ranges->items[at - 1].last >= number - 1) {
-        at--;
-        ranges->items[at].last = MAX(ranges->items[at].last, number);
-    } else {
-        (void)array_push(ranges);
-        memmove(&ranges->items[at + 1], &ranges->items[at], (ranges->count - 1 - at) * sizeof(struct range));
-        ranges->items[at] = (struct range){number, number};
-    }
-    if (at + 1 < ranges->count && ranges->items[at + 1].first == ranges->items[at].last + 1) {
-        ranges->items[at].last = ranges->items[at + 1].last;
-        array_remove(ranges, at + 1);
-    }
+    ranges_add_range(ranges, (struct range){number, number});
 }
 
 bool ranges_contain(const range_list *ranges, int64_t number)

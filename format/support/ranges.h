@@ -14,8 +14,12 @@ typedef ARRAY(struct range) range_list;
 /* Adds what `text` names. A range without an end runs to INT64_MAX. */
 bool ranges_parse(range_list *ranges, const char *text);
 
-/* Adds a number, which is quickest in ascending order. */
+/* These keep a list sorted and merged. */
 void ranges_add(range_list *ranges, int64_t number);
+void ranges_add_range(range_list *ranges, struct range range);
+
+/* In a sorted list, the first range that does not end before `number`. */
+size_t ranges_find(const range_list *ranges, int64_t number);
 
 bool ranges_contain(const range_list *ranges, int64_t number);
 int64_t ranges_count(const range_list *ranges);

@@ -1,0 +1,153 @@
+#include "replayer/launch/coordinator.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "format/support/error.h"
+#include "format/support/memory.h"
+#include "replayer/engine/pulse.h"
+#include "replayer/launch/supervisor.h"
+
+/* After a crash the others run on until they are quiet, so that what else was about to fail does. */
+#define QUIET_SECONDS 0.3
+#define AFTERMATH_SECONDS 5.0
+#define LEAVING_SECONDS 10.0
+#define LAUNCHING_SECONDS 300.0
+enum { LOOK_MILLISECONDS = 5 };
+
+bool run_start(struct run *run, struct command_line *launch)
+{
+    int pipe_ends[2];
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    workplace_give_order(run->workplace, ORDER_RUN);
+    if (!launch) {
+        fflush(NULL);
+        run->child = fork();
+        if (run->child == 0)
+            _exit(supervisor_main(run->workplace->folder, 0));
+        return run->child > 0 || fail("cannot start a process: %m");
+    }
+    if (pipe2(pipe_ends, O_CLOEXEC) != 0)
+        return fail("cannot make a pipe: %m");
+    run->output = pipe_ends[0];
+    run->child = process_start(launch, PROCESS_NO_INPUT | PROCESS_OWN_GROUP, pipe_ends[1]);
+    close(pipe_ends[1]);
+    return run->child > 0;
+}
+
+/* Waits a moment, passing on what the ranks print. Once we have stopped them, the launcher's complaints about
+ * that would only mislead. */
+static void look(struct run *run, bool pass_output)
+{
+    char text[65536];
+    struct pollfd output = {run->output, POLLIN, 0};
+    ssize_t got = poll(&output, 1, LOOK_MILLISECONDS) > 0 ? read(run->output, text, sizeof text) : -1;
+    if (got > 0 && pass_output)
+        fwrite(text, 1, (size_t)got, stderr);
+    if (got == 0) {
+        close(run->output);
+        run->output = -1;
+    }
+    if (run->child > 0 && got <= 0 && waitpid(run->child, NULL, WNOHANG) > 0)
+        run->child = 0;
+    workplace_read_reports(run->workplace, run->reports);
+}
+
+struct census {
+    int counts[RANK_STOPPED + 1];
+    int failed;
+    int64_t progress;
+};
+
+static struct census take_census(const struct run *run)
+{
+    struct census census = {0};
+    for (const struct rank_report *report = run->reports; report < run->reports + run->workplace->ranks;
+         report++) {
+        census.counts[MIN((unsigned)report->condition, RANK_STOPPED)]++;
+        census.failed += report->condition == RANK_ENDED && report->status != EXIT_FINE &&
+                         report->status != EXIT_ENGINE_FOUND;
+        census.progress += report->progress;
+    }
+    return census;
+}
+
+static bool all_are_gone(const struct run *run)
+{
+    struct census census = take_census(run);
+    return census.counts[RANK_ENDED] + census.counts[RANK_STOPPED] == run->workplace->ranks;
+}
+
+static void hold(struct run *run)
+{
+    fprintf(stderr, "mpireplay: the replay hangs; attach a debugger, and press Ctrl-C here when done\n");
+    for (int rank = 0; rank < run->workplace->ranks; rank++)
+        if (run->reports[rank].condition == RANK_STALLED)
+            fprintf(stderr, "  rank %d  pid %d\n", rank, run->reports[rank].pid);
+    while (!process_interruption() && run->child && !all_are_gone(run))
+        look(run, true);
+}
+
+static void stop(struct run *run)
+{
+    workplace_give_order(run->workplace, run->hung ? ORDER_STOP_STUCK : ORDER_STOP);
+    for (double start = seconds_now();
+         run->child && !all_are_gone(run) && seconds_now() - start < LEAVING_SECONDS;)
+        look(run, false);
+}
+
+void run_watch(struct run *run)
+{
+    double started = seconds_now(), last_progress = started, first_failure = 0;
+    for (int64_t progress = 0; run->child && !process_interruption() && !all_are_gone(run);) {
+        look(run, true);
+        struct census census = take_census(run);
+        double now = seconds_now();
+        if (census.progress != progress || (census.failed && first_failure == 0))
+            last_progress = now;
+        progress = census.progress;
+        first_failure = census.failed && first_failure == 0 ? now : first_failure;
+        if (census.failed && (now - last_progress > QUIET_SECONDS || now - first_failure > AFTERMATH_SECONDS))
+            break;
+        if (census.counts[RANK_ABSENT] && now - started > LAUNCHING_SECONDS)
+            break;
+        run->hung = !census.failed && census.counts[RANK_STALLED] && !census.counts[RANK_RUNNING] &&
+                    !census.counts[RANK_ABSENT];
+        if (run->hung)
+            break;
+    }
+    if (run->hung && run->hold)
+        hold(run);
+    stop(run);
+}
+
+void run_call_off(struct run *run)
+{
+    workplace_give_order(run->workplace, ORDER_STOP);
+    for (double start = seconds_now(); seconds_now() - start < LEAVING_SECONDS; look(run, false))
+        if (take_census(run).counts[RANK_ABSENT] <= 1)
+            return;
+}
+
+void run_dismiss(struct run *run)
+{
+    struct census census = take_census(run);
+    bool went_well = !census.failed && census.counts[RANK_ENDED] == run->workplace->ranks;
+    pid_t group = run->child;
+    workplace_give_order(run->workplace, ORDER_LEAVE);
+    for (double start = seconds_now(); run->child > 0 && seconds_now() - start < LEAVING_SECONDS;)
+        look(run, went_well);
+    if (run->child > 0) {
+        kill(-group, SIGKILL);
+        kill(run->child, SIGKILL);
+    }
+    /* Orphans come to us, and all of them are on their way out. */
+    for (double start = seconds_now();
+         waitpid(-1, NULL, WNOHANG) >= 0 && seconds_now() - start < LEAVING_SECONDS;)
+        look(run, false);
+}
