@@ -6,3 +6,9 @@ target_compile_options(record PRIVATE -fexceptions -ftls-model=initial-exec)
 target_link_libraries(record PRIVATE format Threads::Threads)
 target_link_options(record PRIVATE -Wl,--no-undefined -Wl,-z,nodelete)
 install(TARGETS record LIBRARY DESTINATION lib)
+# LD_PRELOAD=librecord.so works by name alone only once the loader's cache knows the file.
+install(CODE [[
+  if("$ENV{DESTDIR}" STREQUAL "" AND CMAKE_INSTALL_PREFIX MATCHES "^/usr(/local)?/?$")
+    execute_process(COMMAND /sbin/ldconfig)
+  endif()
+]])

@@ -75,6 +75,9 @@ void circumstances_write(struct journal_writer *journal)
     gethostname(host, sizeof host - 1);
     SCOPED char *library = abi_library_name(library_handle()), *modules = NULL, *mpi_libraries = NULL;
     library_list_modules(&modules, &mpi_libraries);
+    if (session.rank == 0 && strchr(mpi_libraries, '\n') != strrchr(mpi_libraries, '\n'))
+        error_print("mixed-mpi: this process has more than one MPI library; see mpitrace doctor %s",
+                    module_program_path());
     write_function_names(journal);
     write_property(journal, PROPERTY_HOST, host);
     write_property(journal, PROPERTY_PROGRAM, module_program_path());

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "format/support/hash.h"
-#include "recorder/frame.h"
 #include "recorder/library.h"
+#include "recorder/session.h"
 
 static void add_member(struct object *comm, int64_t member)
 {
@@ -95,6 +95,6 @@ void comm_write_definition(const struct object *comm, int64_t parent, struct jou
     call_set(&definition, F_COMM, parent);
     array_each (item, &comm->comm.members)
         call_append(&definition, F_WORDS, *item);
-    journal_write(journal, RECORD_COMM, &definition, (struct call_part){0}, journal->last_time);
+    session_define(journal, RECORD_COMM, &definition);
     call_release(&definition);
 }

@@ -2,7 +2,7 @@
  * beginning. */
 #include <stdlib.h>
 
-#include "recorder/frame.h"
+#include "recorder/session.h"
 #include "recorder/sites.h"
 
 enum {
@@ -41,7 +41,7 @@ static void write_object(const struct object *object, struct call *record, struc
             comm_write_definition(object, H_UNKNOWN, journal);
         add_counters(record, object);
     }
-    journal_write(journal, RECORD_OBJECT, record, (struct call_part){0}, journal->last_time);
+    session_define(journal, RECORD_OBJECT, record);
 }
 
 void segments_keep_up(struct journal_writer *journal, int64_t calls_so_far, int64_t time)

@@ -49,6 +49,13 @@ void session_finish(void);
 struct stream *session_take_stream(void);
 void session_give_up(void);
 
+/* Writes a definition at the time of the call in hand, which puts it in order with other threads' records. */
+static inline void session_define(struct journal_writer *journal, enum record_kind kind,
+                                  const struct call *fields)
+{
+    journal_write(journal, kind, fields, (struct call_part){0}, session.last_tick);
+}
+
 /* folder.c: agrees with the other ranks on a folder that holds no trace yet, and creates the rank's first
  * journal in it. Returns the folder's absolute path. */
 char *folder_join(uint64_t job, int rank, int ranks, const struct journal_clock *clock,

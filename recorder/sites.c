@@ -4,6 +4,7 @@
 
 #include "format/support/text.h"
 #include "recorder/library.h"
+#include "recorder/session.h"
 #include "recorder/stack.h"
 
 enum { FRAMES_SEARCHED = 12 };
@@ -66,7 +67,7 @@ static struct place *outer_place(struct place *innermost, bool skip_library)
 
 static void write_site(const struct place *place, struct journal_writer *journal)
 {
-    journal_write(journal, RECORD_SITE, &place->definition, (struct call_part){0}, journal->last_time);
+    session_define(journal, RECORD_SITE, &place->definition);
 }
 
 int64_t site_of(void *caller, struct journal_writer *journal)

@@ -15,6 +15,7 @@ static const struct verb {
     {"info", verb_info, "summarise a trace"},
     {"dump", verb_dump, "print the calls in a trace"},
     {"check", verb_check, "say what went wrong in a run, where, and whose fault it is"},
+    {"doctor", verb_doctor, "find the MPI libraries that a program pulls in"},
 };
 
 int verb_read_json_option(int argc, char **argv, const char *help, bool *as_json)

@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "format/support/files.h"
 #include "format/support/hash.h"
@@ -61,13 +60,13 @@ static uint64_t hydra_job(void)
     struct launched facts = launcher_facts();
     struct ucred proxy;
     socklen_t size = sizeof proxy;
-    char host[HOST_NAME_MAX + 1] = "";
     if (getsockopt(launcher_socket(), SOL_SOCKET, SO_PEERCRED, &proxy, &size) != 0 || proxy.pid <= 0)
         return 0;
     if (facts.local_size != facts.size)
         return hydra_control_port(proxy.pid);
-    gethostname(host, sizeof host - 1);
-    return hash_words(proxy.pid, (int64_t)hash_text(host));
+    /* Not the host name, which each rank's container may have its own of. */
+    SCOPED char *machine = file_read("/proc/sys/kernel/random/boot_id", NULL);
+    return hash_words(proxy.pid, machine ? (int64_t)hash_text(machine) : 0);
 }
 
 uint64_t launcher_job(void)

@@ -66,11 +66,14 @@ static uint32_t site_index(struct catalog *catalog, const struct call *site)
     uint32_t index = index_of(catalog, OF_SITES, key, catalog->sites.count);
     if (index < catalog->sites.count)
         return index;
-    struct symbol symbol = symbolizer_find(&catalog->symbolizer, module, (uint64_t)build, (uint64_t)offset);
+    struct symbol symbols[MOST_INLINED];
+    int count = symbolizer_find(&catalog->symbolizer, module, (uint64_t)build, (uint64_t)offset, symbols);
     SCOPED char *place = text_format("%s+0x%" PRIx64, basename(module), offset);
-    *array_push(&catalog->sites) = (struct catalog_site){
-        catalog_string(catalog, symbol.function ? symbol.function : ""), catalog_string(catalog, place),
-        catalog_string(catalog, symbol.file ? symbol.file : ""), (uint32_t)symbol.line};
+    for (int i = 0; i < count; i++)
+        *array_push(&catalog->sites) = (struct catalog_site){
+            catalog_string(catalog, symbols[i].function ? symbols[i].function : ""),
+            catalog_string(catalog, place), catalog_string(catalog, symbols[i].file ? symbols[i].file : ""),
+            (uint32_t)symbols[i].line, i + 1 < count};
     return index;
 }
 
@@ -78,10 +81,13 @@ static void add_frame(struct gathering *gathering, const struct call *frame)
 {
     struct catalog *catalog = gathering->catalog;
     uint32_t index = site_index(catalog, frame);
-    const struct catalog_site *site = &catalog->sites.items[index];
     char **strings = catalog->strings.items;
-    text_append(&gathering->stack, "%s\t%s\t%s\t%" PRIu32 "\n", strings[site->function], strings[site->place],
-                strings[site->file], site->line);
+    for (const struct catalog_site *site = &catalog->sites.items[index];; site++) {
+        text_append(&gathering->stack, "%s\t%s\t%s\t%" PRIu32 "\n", strings[site->function],
+                    strings[site->place], strings[site->file], site->line);
+        if (!site->is_inlined)
+            return;
+    }
 }
 
 static bool expand_members(member_list *members, struct list runs, int ranks)

@@ -26,6 +26,7 @@ struct catalog_function {
 struct catalog_site {
     OTF2_StringRef function, place, file;
     uint32_t line;
+    bool is_inlined; /* into the next */
 };
 
 struct catalog_comm {

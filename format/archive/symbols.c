@@ -1,6 +1,7 @@
 #include "format/archive/symbols.h"
 
 #include <dlfcn.h>
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -33,17 +34,45 @@ static struct module *open_module(const char *path, uint64_t build)
     return opened;
 }
 
-/* libdwfl finds a line only through .debug_aranges, which Clang leaves out. */
-static Dwarf_Line *find_line(Dwfl_Module *module, uint64_t offset)
+/* libdwfl finds a unit only through .debug_aranges, which Clang leaves out. */
+static Dwarf_Die *find_unit(Dwfl_Module *module, uint64_t offset, Dwarf_Addr *bias)
 {
-    Dwarf_Addr bias;
-    Dwarf_Die *unit = dwfl_module_addrdie(module, offset, &bias);
-    if (unit && dwarf_haspc(unit, offset - bias) > 0)
-        return dwarf_getsrc_die(unit, offset - bias);
-    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, &bias));)
-        if (dwarf_haspc(unit, offset - bias) > 0)
-            return dwarf_getsrc_die(unit, offset - bias);
-    return NULL;
+    Dwarf_Die *unit = dwfl_module_addrdie(module, offset, bias);
+    if (unit && dwarf_haspc(unit, offset - *bias) > 0)
+        return unit;
+    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));)
+        if (dwarf_haspc(unit, offset - *bias) > 0)
+            break;
+    return unit;
+}
+
+static struct symbol caller_of(Dwarf_Die *unit, Dwarf_Die *inlined, const char *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word file = 0, line = 0;
+    Dwarf_Files *files;
+    dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file);
+    dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line);
+    const char *name =
+        dwarf_getsrcfiles(unit, &files, NULL) == 0 ? dwarf_filesrc(files, file, NULL, NULL) : NULL;
+    return (struct symbol){function, name, name ? (int)line : 0};
+}
+
+/* The first symbol has the outer function's name and the innermost line. Returns how many there then are. */
+static int separate_inlined(Dwarf_Die *unit, Dwarf_Addr address, struct symbol symbols[MOST_INLINED])
+{
+    Dwarf_Die *innermost = NULL, *scopes = NULL;
+    int count = 1,
+        depth = dwarf_getscopes(unit, address, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
+    for (int i = 0; i < depth && count < MOST_INLINED && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
+        if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine) {
+            symbols[count] = caller_of(unit, &scopes[i], symbols[count - 1].function);
+            symbols[count++ - 1].function = dwarf_diename(&scopes[i]);
+        }
+    }
+    free(innermost);
+    free(scopes);
+    return count;
 }
 
 /* The C++ run-time library is loaded only for a program that has C++ names, and so has it too. */
@@ -55,27 +84,30 @@ static char *demangle(const char *name)
     return convert ? convert(name, NULL, NULL, NULL) : NULL;
 }
 
-struct symbol symbolizer_find(struct symbolizer *symbolizer, const char *module, uint64_t build,
-                              uint64_t offset)
+int symbolizer_find(struct symbolizer *symbolizer, const char *module, uint64_t build, uint64_t offset,
+                    struct symbol symbols[MOST_INLINED])
 {
     uint64_t key = hash_text(module) ^ build;
     struct module *opened = map_get(&symbolizer->modules, key);
     if (!opened)
         map_put(&symbolizer->modules, key, opened = open_module(module, build));
-    struct symbol symbol = {0};
+    *symbols = (struct symbol){0};
     if (!opened->module)
-        return symbol;
+        return 1;
     GElf_Off within;
     GElf_Sym entry;
     const char *name = dwfl_module_addrinfo(opened->module, offset, &within, &entry, NULL, NULL, NULL);
-    symbol.function = name && within < entry.st_size ? name : NULL;
-    char *readable = symbol.function ? demangle(symbol.function) : NULL;
+    symbols->function = name && within < entry.st_size ? name : NULL;
+    char *readable = symbols->function ? demangle(symbols->function) : NULL;
     if (readable)
-        symbol.function = *array_push(&opened->demangled) = readable;
-    Dwarf_Line *line = find_line(opened->module, offset);
-    if (line && dwarf_lineno(line, &symbol.line) == 0)
-        symbol.file = dwarf_linesrc(line, NULL, NULL);
-    return symbol;
+        symbols->function = *array_push(&opened->demangled) = readable;
+    Dwarf_Addr bias;
+    Dwarf_Die *unit = find_unit(opened->module, offset, &bias);
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, offset - bias) : NULL;
+    if (!line || dwarf_lineno(line, &symbols->line) != 0)
+        return 1;
+    symbols->file = dwarf_linesrc(line, NULL, NULL);
+    return separate_inlined(unit, offset - bias, symbols);
 }
 
 static void close_module(void *value)

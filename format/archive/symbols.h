@@ -16,8 +16,11 @@ struct symbol {
     int line;
 };
 
-/* `build` is the hash of the module's build id, or 0 if it had none. A file that has since been replaced
- * gives no answer rather than a wrong one. */
-struct symbol symbolizer_find(struct symbolizer *symbolizer, const char *module, uint64_t build,
-                              uint64_t offset);
+enum { MOST_INLINED = 8 };
+
+/* Gives the function that holds the place and those that it was inlined into, innermost first, and returns
+ * how many: at least one. `build` is the hash of the module's build id, or 0 if it had none. A file that has
+ * since been replaced gives no answer rather than a wrong one. */
+int symbolizer_find(struct symbolizer *symbolizer, const char *module, uint64_t build, uint64_t offset,
+                    struct symbol symbols[MOST_INLINED]);
 void symbolizer_release(struct symbolizer *symbolizer);

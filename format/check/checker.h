@@ -55,7 +55,7 @@ struct failure *failure_add(struct checker *checker, enum verdict verdict, enum 
 char *describe_place(const struct diagnosis *diagnosis, struct call_place place);
 
 /* The frames of a rank's stack as indented lines, or NULL if it has none. To be freed. */
-char *describe_stack(const struct trace *trace, int rank);
+char *describe_stack(const struct trace *trace, int rank, bool is_replay);
 
 /* "rank 3" or "ranks 0-3". To be freed. */
 char *describe_ranks(const range_list *ranks);

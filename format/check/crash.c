@@ -119,7 +119,7 @@ static void explain(struct checker *checker, int rank, const range_list *ranks)
     struct whereabouts where = read_stack(trace, rank);
     SCOPED char *first_site = where.first_site, *cause = describe_cause(trace, rank),
                 *who = describe_ranks(ranks);
-    SCOPED char *stack = describe_stack(trace, rank);
+    SCOPED char *stack = describe_stack(trace, rank, checker->is_replay);
     bool in_own_code = !checker->is_replay && trace_ended(trace, rank, ENDING_SIGNAL) &&
                        (state->unfinished.function ? where.in_program : !where.in_mpi || where.in_program);
     struct call_place place =

@@ -108,20 +108,35 @@ char *describe_ranks(const range_list *ranks)
     return text_format("rank%s %s", text_plural(ranges_count(ranks)), list);
 }
 
-char *describe_stack(const struct trace *trace, int rank)
+static bool in_same_module(const struct site *one, const struct site *other)
+{
+    return strncmp(one->place, other->place, strcspn(one->place, "+") + 1) == 0;
+}
+
+/* A run of frames without names, or of one recursive call, says no more than its first. */
+static bool adds_nothing(const struct site *frame, const struct site *before)
+{
+    return before->place && in_same_module(frame, before) && strcmp(frame->function, before->function) == 0 &&
+           (!*frame->function || frame->line == before->line);
+}
+
+char *describe_stack(const struct trace *trace, int rank, bool is_replay)
 {
     SCOPED char *frames = text_copy(trace_property(trace, rank, PROPERTY_STACK));
+    SCOPED char *program = text_format("%s+", basename(trace_property(trace, rank, PROPERTY_PROGRAM)));
     char *text = NULL, *rest = frames;
-    struct site site;
-    for (int shown = 0; stack_next_frame(&rest, &site); shown++) {
-        if (shown == FRAMES_SHOWN) {
-            text_append(&text, "      ...\n");
-            break;
-        }
-        SCOPED char *where = site.line ? describe_site(&site) : text_copy(site.place);
-        SCOPED char *line = text_format("%s%s%s", site.function, *site.function ? "  " : "", where);
-        text_append(&text, "      %s\n", text_make_printable(line));
-        if (strcmp(site.function, "main") == 0)
+    struct site frame, before = {0};
+    for (int shown = 0, repeats = 0; shown < FRAMES_SHOWN && stack_next_frame(&rest, &frame);
+         before = frame) {
+        if (is_replay && shown && text_starts_with(frame.place, program))
+            break; /* the engine's frames say nothing */
+        repeats = adds_nothing(&frame, &before) ? repeats + 1 : 0;
+        SCOPED char *where = frame.line ? describe_site(&frame) : text_copy(frame.place);
+        SCOPED char *line = text_format("%s%s%s", frame.function, *frame.function ? "  " : "", where);
+        if (repeats < 2)
+            text_append(&text, "      %s\n", repeats ? "..." : text_make_printable(line));
+        shown += repeats < 2;
+        if (strcmp(frame.function, "main") == 0 || strcmp(frame.function, "MAIN__") == 0)
             break;
     }
     return text;

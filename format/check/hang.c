@@ -220,7 +220,7 @@ static bool explain_own_ending(struct checker *checker, int rank)
     struct call_place place = state->aborts ? state->abort_place : state->unfinished;
     place.rank = rank;
     struct failure *failure = failure_add(checker, VERDICT_STOPPED, blame, place, headline);
-    SCOPED char *stack = describe_stack(trace, rank);
+    SCOPED char *stack = describe_stack(trace, rank, checker->is_replay);
     SCOPED char *call = place.function || state->last.function
                             ? describe_place(&checker->diagnosis, place.function ? place : state->last)
                             : NULL;

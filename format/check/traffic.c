@@ -143,6 +143,10 @@ void traffic_check_message(struct checker *checker, const struct transfer *send,
     if (!sent_hash_holds(send) || !received_hash_holds(checker, receive) ||
         send->sent_hash == receive->received_hash)
         return;
+    /* MPICH leaves the status of MPI_Isendrecv unset, so the recorder hashed the wrong length. */
+    if (receive->got_bytes != block_bytes(sent) && receive->request &&
+        transfer_family(receive) == FAMILY_SENDRECV)
+        return;
     SCOPED char *site = describe_site(trace_site(checker->diagnosis.sites, send->place.site));
     char *text = text_format("a message of %s from rank %d (%s, call %" PRId64 ", %s), tag %" PRId64 ", ",
                              text_bytes(block_bytes(sent)).text, send->place.rank, send->place.function->name,

@@ -43,7 +43,9 @@ static uint64_t likeness(const struct checker *checker, int rank, bool brief)
         return call;
     if (brief)
         return hash_words((int64_t)call, transfer->comm);
-    return hash_words((int64_t)call, transfer->comm, transfer->place.site, transfer->send_tag,
+    /* Keeping the two ends of a pair apart shows who waits for whom. */
+    bool looks_up = (transfer->sends ? transfer->dest : transfer->source) > transfer->comm_rank;
+    return hash_words((int64_t)call, looks_up, transfer->comm, transfer->place.site, transfer->send_tag,
                       transfer->receive_tag, buffer_bytes(&transfer->exchange.send), transfer->sends,
                       transfer->receives,
                       (int64_t)hash_text(trace_property(checker->trace, rank, PROPERTY_STACK)));
@@ -97,9 +99,6 @@ static void append_line(const struct checker *checker, const struct line *line, 
         append_transfer(checker, line, brief, text);
     SCOPED char *site = describe_site(trace_site(checker->diagnosis.sites, wait->place.site));
     text_append(text, "%s%s\n", *site ? "   " : "", site);
-    /* A replay's stack is the engine's, which says nothing. */
-    SCOPED char *stack = brief || checker->is_replay ? NULL : describe_stack(checker->trace, line->rank);
-    text_append(text, "%s", stack ? stack : "");
 }
 
 static void add_to_line(const struct checker *checker, struct line *line, int rank)
@@ -134,6 +133,13 @@ void describe_waiting(const struct checker *checker, const range_list *ranks, bo
     }
     for (struct line *line = lines; line < lines + count; line++) {
         append_line(checker, line, brief, text);
+        /* Lines with one stack share it. A replay's is the engine's, which says nothing. */
+        bool shares = line + 1 < lines + count &&
+                      strcmp(trace_property(checker->trace, line->rank, PROPERTY_STACK),
+                             trace_property(checker->trace, line[1].rank, PROPERTY_STACK)) == 0;
+        SCOPED char *stack =
+            brief || shares || checker->is_replay ? NULL : describe_stack(checker->trace, line->rank, false);
+        text_append(text, "%s", stack ? stack : "");
         free(line->ranks.items);
         free(line->destinations.items);
         free(line->sources.items);

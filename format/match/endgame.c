@@ -93,7 +93,8 @@ static bool wait_is_over(const struct endgame *endgame, const struct last_wait *
 static void release(struct endgame *endgame, int rank, enum standing standing)
 {
     const struct last_wait *wait = &endgame->matcher->ranks[rank].wait;
-    bool enough = wait->any_suffices && wait_is_over(endgame, wait, STANDING_READY);
+    bool enough = standing == STANDING_DEADLOCKED ||
+                  (wait->any_suffices && wait_is_over(endgame, wait, STANDING_READY));
     array_each (transfer, &wait->transfers) {
         int supplier = lacks_message(*transfer) && !enough ? supplier_of(endgame, *transfer) : -1;
         if (supplier >= 0)

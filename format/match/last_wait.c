@@ -61,6 +61,10 @@ static void add_requests(struct last_wait *wait, const struct call *call)
 
 static void follow_poll(struct last_wait *wait, const struct call *call)
 {
+    /* A replay makes the application's polls in vain once each, and spins only on the last. */
+    if (call->values[F_ORIGIN] && wait->polls &&
+        (call->values[F_ORIGIN] != wait->call.values[F_ORIGIN] || !same_question(&wait->call, call)))
+        forget_wait(wait);
     bool is_new = !wait->polls || !same_question(&wait->call, call);
     wait->mixed |= wait->polls && is_new;
     wait->has_probe |= is_probe(call->function->family);

@@ -24,7 +24,7 @@ bool run_start(struct run *run, struct command_line *launch)
 {
     int pipe_ends[2];
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    workplace_give_order(run->workplace, ORDER_RUN);
+    workplace_post_notice(run->workplace, (struct notice){ORDER_RUN, 0});
     if (!launch) {
         fflush(NULL);
         run->child = fork();
@@ -74,6 +74,11 @@ static struct census take_census(const struct run *run)
                          report->status != EXIT_ENGINE_FOUND;
         census.progress += report->progress;
     }
+    /* One that has not yet heard of another's progress may be about to move too. */
+    for (const struct rank_report *report = run->reports; report < run->reports + run->workplace->ranks;
+         report++)
+        census.counts[RANK_RUNNING] +=
+            report->condition == RANK_STALLED && report->stalled_at != census.progress;
     return census;
 }
 
@@ -95,7 +100,7 @@ static void hold(struct run *run)
 
 static void stop(struct run *run)
 {
-    workplace_give_order(run->workplace, run->hung ? ORDER_STOP_STUCK : ORDER_STOP);
+    workplace_post_notice(run->workplace, (struct notice){run->hung ? ORDER_STOP_STUCK : ORDER_STOP, 0});
     for (double start = seconds_now();
          run->child && !all_are_gone(run) && seconds_now() - start < LEAVING_SECONDS;)
         look(run, false);
@@ -110,6 +115,8 @@ void run_watch(struct run *run)
         double now = seconds_now();
         if (census.progress != progress || (census.failed && first_failure == 0))
             last_progress = now;
+        if (census.progress != progress)
+            workplace_post_notice(run->workplace, (struct notice){ORDER_RUN, census.progress});
         progress = census.progress;
         first_failure = census.failed && first_failure == 0 ? now : first_failure;
         if (census.failed && (now - last_progress > QUIET_SECONDS || now - first_failure > AFTERMATH_SECONDS))
@@ -128,7 +135,7 @@ void run_watch(struct run *run)
 
 void run_call_off(struct run *run)
 {
-    workplace_give_order(run->workplace, ORDER_STOP);
+    workplace_post_notice(run->workplace, (struct notice){ORDER_STOP, 0});
     for (double start = seconds_now(); seconds_now() - start < LEAVING_SECONDS; look(run, false))
         if (take_census(run).counts[RANK_ABSENT] <= 1)
             return;
@@ -139,7 +146,7 @@ void run_dismiss(struct run *run)
     struct census census = take_census(run);
     bool went_well = !census.failed && census.counts[RANK_ENDED] == run->workplace->ranks;
     pid_t group = run->child;
-    workplace_give_order(run->workplace, ORDER_LEAVE);
+    workplace_post_notice(run->workplace, (struct notice){ORDER_LEAVE, 0});
     for (double start = seconds_now(); run->child > 0 && seconds_now() - start < LEAVING_SECONDS;)
         look(run, went_well);
     if (run->child > 0) {

@@ -68,11 +68,15 @@ static char *version_of(const char *launcher)
 
 static bool adopt_launcher(struct installation *mpi, char *launcher)
 {
-    mpi->launcher = launcher;
+    /* Hydra looks for its proxy beside the name that it was called by. */
+    SCOPED char *as_named = launcher;
+    mpi->launcher = launcher = realpath(as_named, NULL);
+    if (!launcher)
+        return fail("cannot open %s: %m", as_named);
     SCOPED char *version = version_of(launcher);
     mpi->is_open_mpi = strstr(version, "Open MPI") || strstr(version, "OpenRTE");
     if (!mpi->is_open_mpi && !strstr(version, "HYDRA") && !strstr(version, "Intel"))
-        return fail("%s is not the launcher of Open MPI, MPICH or a relative of MPICH", launcher);
+        return fail("%s is not the launcher of Open MPI, MPICH or a relative of MPICH", as_named);
     mpi->prefix = folder_above(launcher, 2);
     mpi->library = library_in(mpi->prefix, mpi->is_open_mpi);
     /* Beside a script that runs a launcher there is no library, so the loader must know it. */

@@ -1,13 +1,17 @@
 #include "replayer/launch/supervisor.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "format/abi/launcher.h"
 #include "format/archive/properties.h"
 #include "format/archive/seal.h"
 #include "format/journal/record.h"
@@ -19,9 +23,8 @@
 
 #define SLOWEST_BYTES_A_SECOND 50e6
 #define STARTING_SECONDS 120.0
-/* A rank is stalled only if it had this share of the timeout to itself, and was not just waiting for a core.
- */
-#define OWN_SHARE 0.05
+#define OWN_SHARE 0.03
+#define LEAST_OWN_SECONDS 0.1
 enum { LOOK_NANOSECONDS = 20 * 1000 * 1000 };
 
 struct supervisor {
@@ -31,7 +34,8 @@ struct supervisor {
     pid_t child;
     struct pulse *pulse;
     struct rank_report report;
-    double quiet_since, queued_before; /* the latter is below 0 until it has been read */
+    int64_t total_progress; /* of all ranks, as last heard */
+    double quiet_since, last_look, running, own_time;
 };
 
 static void apply_settings(const struct setup *setup)
@@ -68,32 +72,45 @@ static bool start_engine(struct supervisor *supervisor)
     return supervisor->child > 0;
 }
 
-/* The seconds that the engine has spent ready to run but without a core; -1 while a debugger holds it. */
-static double seconds_queued(const struct supervisor *supervisor)
+struct schedule {
+    char state;
+    double running; /* seconds on a core, in all */
+};
+
+/* Without /proc, the engine is taken to sleep, which counts all time as its own. */
+static struct schedule read_schedule(const struct supervisor *supervisor)
 {
-    SCOPED char *status_path = text_format("/proc/%d/stat", supervisor->pulse->pid_in_proc);
-    SCOPED char *times_path = text_format("/proc/%d/schedstat", supervisor->pulse->pid_in_proc);
-    SCOPED char *status = file_read(status_path, NULL), *times = file_read(times_path, NULL);
-    const char *state = status ? strrchr(status, ')') : NULL, *second = times ? strchr(times, ' ') : NULL;
-    if (state && (state[2] == 't' || state[2] == 'T'))
-        return -1;
-    return second ? strtod(second, NULL) / 1e9 : 0;
+    SCOPED char *path = text_format("/proc/%d/stat", supervisor->pulse->pid_in_proc),
+                *status = file_read(path, NULL);
+    const char *fields = status ? strrchr(status, ')') : NULL;
+    struct schedule schedule = {fields ? fields[2] : 'S', 0};
+    struct timespec used;
+    clockid_t clock;
+    if (supervisor->pulse->pid && clock_getcpuclockid(supervisor->pulse->pid, &clock) == 0 &&
+        clock_gettime(clock, &used) == 0)
+        schedule.running = (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+    return schedule;
 }
 
-static bool is_stalled(struct supervisor *supervisor, bool moved)
+/* A rank is stalled when nobody has moved for the timeout, and it has had some of that time to itself:
+ * running or asleep, rather than waiting for a core or held by a debugger. */
+static bool is_stalled(struct supervisor *supervisor, bool anyone_moved)
 {
+    struct schedule schedule = read_schedule(supervisor);
     double now = seconds_now(), timeout = supervisor->setup.timeout;
-    double queued = moved ? -1 : seconds_queued(supervisor);
-    if (queued < 0 || supervisor->queued_before < 0) {
+    supervisor->own_time +=
+        schedule.state == 'R' ? schedule.running - supervisor->running : now - supervisor->last_look;
+    supervisor->running = schedule.running;
+    supervisor->last_look = now;
+    if (anyone_moved || supervisor->quiet_since == 0 || schedule.state == 't' || schedule.state == 'T') {
         supervisor->quiet_since = now;
-        supervisor->queued_before = queued;
-        return false;
+        supervisor->own_time = 0;
     }
-    double quiet = now - supervisor->quiet_since;
     double allowed = supervisor->pulse->initialised
                          ? timeout + (double)supervisor->pulse->bytes_in_flight / SLOWEST_BYTES_A_SECOND
                          : MAX(timeout, STARTING_SECONDS);
-    return quiet > allowed && quiet - (queued - supervisor->queued_before) > OWN_SHARE * allowed;
+    return now - supervisor->quiet_since > allowed &&
+           supervisor->own_time > MAX(LEAST_OWN_SECONDS, OWN_SHARE * allowed);
 }
 
 static void report(struct supervisor *supervisor, enum rank_condition condition, int status)
@@ -101,8 +118,9 @@ static void report(struct supervisor *supervisor, enum rank_condition condition,
     const struct pulse *pulse = supervisor->pulse;
     struct rank_report now = {(int32_t)condition, status};
     if (pulse)
-        now = (struct rank_report){(int32_t)condition, status,          pulse->pid,
-                                   pulse->initialised, pulse->progress, pulse->checked_bytes};
+        now = (struct rank_report){(int32_t)condition,        status,          pulse->pid,
+                                   pulse->initialised,        pulse->progress, pulse->checked_bytes,
+                                   supervisor->total_progress};
     if (memcmp(&now, &supervisor->report, sizeof now) != 0)
         workplace_report(&supervisor->workplace, supervisor->rank, &now);
     supervisor->report = now;
@@ -157,12 +175,14 @@ static void watch(struct supervisor *supervisor)
             note_end(supervisor, wait_status);
             return;
         }
-        enum order order = workplace_order(&supervisor->workplace);
-        if (order != ORDER_RUN) {
-            stop_engine(supervisor, order);
+        struct notice notice = workplace_read_notice(&supervisor->workplace);
+        if (notice.order != ORDER_RUN) {
+            stop_engine(supervisor, notice.order);
             return;
         }
-        bool moved = supervisor->pulse->progress != supervisor->report.progress;
+        bool moved = supervisor->pulse->progress != supervisor->report.progress ||
+                     notice.total_progress != supervisor->total_progress;
+        supervisor->total_progress = notice.total_progress;
         report(supervisor, is_stalled(supervisor, moved) ? RANK_STALLED : RANK_RUNNING, 0);
     }
 }
@@ -170,7 +190,7 @@ static void watch(struct supervisor *supervisor)
 static void run(struct supervisor *supervisor)
 {
     enum order order;
-    while ((order = workplace_order(&supervisor->workplace)) == ORDER_WAIT)
+    while ((order = workplace_read_notice(&supervisor->workplace).order) == ORDER_WAIT)
         pause_briefly();
     if (order != ORDER_RUN) {
         report(supervisor, RANK_STOPPED, 0);
@@ -185,15 +205,29 @@ static void run(struct supervisor *supervisor)
     }
 }
 
+/* Hydra kills the job, and reports that in place of our exit status, if a connection closes without this. */
+static void sign_off_for_engine(const struct supervisor *supervisor)
+{
+    static const char words[] = "cmd=finalize\n";
+    const struct rank_report *last = &supervisor->report;
+    bool finalized =
+        last->condition == RANK_ENDED && (last->status == EXIT_FINE || last->status == EXIT_ENGINE_FOUND);
+    struct pollfd answer = {launcher_socket(), POLLIN, 0};
+    if (last->initialised && !finalized && getenv("MPI_LOCALNRANKS") &&
+        send(answer.fd, words, strlen(words), MSG_NOSIGNAL) > 0)
+        poll(&answer, 1, 1000);
+}
+
 int supervisor_main(const char *folder, int rank)
 {
     static struct supervisor supervisor;
-    supervisor = (struct supervisor){.rank = rank, .queued_before = -1};
+    supervisor = (struct supervisor){.rank = rank};
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (!workplace_join(&supervisor.workplace, folder))
         return error_report(EXIT_NOT_TRIED);
     run(&supervisor);
-    while (workplace_order(&supervisor.workplace) != ORDER_LEAVE)
+    sign_off_for_engine(&supervisor);
+    while (workplace_read_notice(&supervisor.workplace).order != ORDER_LEAVE)
         pause_briefly();
     return EXIT_FINE;
 }

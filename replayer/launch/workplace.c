@@ -110,20 +110,20 @@ bool workplace_join(struct workplace *workplace, const char *folder)
 
 static off_t report_offset(int rank)
 {
-    return (off_t)(rank + 1) * (off_t)sizeof(struct rank_report);
+    return (off_t)(sizeof(struct notice) + (size_t)rank * sizeof(struct rank_report));
 }
 
-void workplace_give_order(const struct workplace *workplace, enum order order)
+void workplace_post_notice(const struct workplace *workplace, struct notice notice)
 {
-    file_write_at(workplace->board, &(int32_t){(int32_t)order}, sizeof(int32_t), 0);
+    file_write_at(workplace->board, &notice, sizeof notice, 0);
 }
 
-enum order workplace_order(const struct workplace *workplace)
+struct notice workplace_read_notice(const struct workplace *workplace)
 {
-    int32_t order = ORDER_WAIT;
-    if (!is_coordinated(workplace) || pread(workplace->board, &order, sizeof order, 0) < 0)
-        return ORDER_LEAVE;
-    return (enum order)order;
+    struct notice notice = {ORDER_WAIT, 0};
+    if (!is_coordinated(workplace) || pread(workplace->board, &notice, sizeof notice, 0) < 0)
+        notice.order = ORDER_LEAVE;
+    return notice;
 }
 
 void workplace_report(const struct workplace *workplace, int rank, const struct rank_report *report)

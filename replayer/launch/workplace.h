@@ -20,6 +20,11 @@ struct setup {
 
 enum order { ORDER_WAIT, ORDER_RUN, ORDER_STOP, ORDER_STOP_STUCK, ORDER_LEAVE };
 
+struct notice {
+    enum order order;
+    int64_t total_progress;
+};
+
 enum rank_condition { RANK_ABSENT, RANK_RUNNING, RANK_STALLED, RANK_ENDED, RANK_STOPPED };
 
 /* What a supervisor tells the coordinator. */
@@ -28,25 +33,26 @@ struct rank_report {
     int32_t status; /* once it has ended, as a shell gives it */
     int32_t pid, initialised;
     int64_t progress, checked_bytes;
+    int64_t stalled_at; /* the total progress that it had heard of */
 };
 
 struct workplace {
     char *folder;
-    int board; /* a file of the order and all reports, locked for as long as the coordinator lives */
+    int board; /* a file of the notice and all reports, locked for as long as the coordinator lives */
     int ranks;
 };
 
 /* For the coordinator. With no `folder`, takes a temporary one. It is removed when the process exits. */
 bool workplace_create(struct workplace *workplace, const char *folder);
 bool workplace_write_setup(const struct workplace *workplace, const struct setup *setup);
-void workplace_give_order(const struct workplace *workplace, enum order order);
+void workplace_post_notice(const struct workplace *workplace, struct notice notice);
 void workplace_read_reports(const struct workplace *workplace, struct rank_report *reports);
 void workplace_remove(void);
 
 /* For a supervisor. The first waits for the coordinator. A coordinator that is gone says to leave. */
 bool workplace_join(struct workplace *workplace, const char *folder);
 bool workplace_read_setup(const struct workplace *workplace, struct setup *setup);
-enum order workplace_order(const struct workplace *workplace);
+struct notice workplace_read_notice(const struct workplace *workplace);
 void workplace_report(const struct workplace *workplace, int rank, const struct rank_report *report);
 
 /* Where the ranks of the user's own launcher meet. To be freed. */

@@ -1,0 +1,97 @@
+# Mistakes get one clear line and the right exit status, and `dump` selects what it is asked to.
+source "$(dirname "$0")/harness.sh"
+use debian-mpich
+compile programs/plain.c
+record trace 3 ./plain
+echo 'no trace' >notes.txt
+: >empty.otf2
+
+for command in mpireplay 'mpitrace info' 'mpitrace dump' 'mpitrace check'; do
+    read -ra command <<<"$command"
+    while IFS='|' read -r arguments message; do
+        read -ra arguments <<<"$arguments"
+        run 2 "${command[@]}" "${arguments[@]}"
+        expect_one_line "$message"
+    done <<TABLE
+absent.otf2|cannot open absent.otf2: No such file
+notes.txt|notes.txt is not a trace
+empty.otf2|empty.otf2 is not a trace
+tmp|tmp is not a trace
+trace/trace.def|is not a trace
+trace --frobnicate|unknown option --frobnicate
+trace -z|unknown option -z
+trace trace|expected one trace
+|no trace given
+TABLE
+    run 0 "${command[@]}" --help
+    expect_text '^example: '
+done
+run 2 mpitrace frobnicate
+expect_one_line 'unknown verb frobnicate'
+run 2 mpireplay trace --timeout soon
+expect_one_line 'seconds'
+run 2 mpireplay trace --env NAME
+expect_one_line 'NAME=VALUE'
+run 2 mpireplay trace --mpi
+expect_one_line '--mpi needs a value'
+run 2 mpitrace doctor notes.txt
+expect_one_line 'not a program'
+
+run 125 mpireplay trace --mpi /no/such/mpiexec
+expect_one_line '/no/such/mpiexec'
+run 125 env PATH=/nowhere "$build/bin/mpireplay" trace
+expect_one_line 'mpiexec is not on PATH'
+run 125 mpireplay trace --mpi /bin/true
+expect_one_line 'is not the launcher'
+run 125 mpireplay trace --wrap no-such-tool
+expect_one_line 'no-such-tool is not on PATH'
+run 125 mpitrace record -- no-such-launcher -n 2 ./plain
+expect_one_line 'cannot run no-such-launcher'
+run 125 mpireplay trace --mpi openmpi --env OMPI_MCA_pml=absent
+expect_text '^mpireplay: MPI_Init failed' err
+run 125 "${mpiexec[@]}" -n 2 mpireplay trace
+expect_one_line 'the trace has 3 ranks, but the launcher started 2'
+run 2 "${mpiexec[@]}" -n 3 mpireplay trace --frobnicate
+expect_one_line 'unknown option'
+
+# A library is named by its launcher, its family, its prefix or its file.
+mkdir -p prefix/bin
+ln -s "$launcher" prefix/bin/mpiexec
+for name in mpiexec.mpich mpich prefix /usr/lib/*/libmpich.so.12; do
+    run 0 mpireplay trace --mpi "$name"
+    expect_text '^replayed on MPICH .*, as recorded'
+done
+
+# A trace is its anchor or its folder, wherever it has moved.
+cp -r trace 'moved trace'
+ln -s 'moved trace/trace.otf2' link.otf2
+for path in 'moved trace' 'moved trace/' 'moved trace/trace.otf2' link.otf2; do
+    run 0 mpitrace info --json "$path"
+    expect '.ranks == 3 and .calls > 50'
+done
+truncate -s 200 'moved trace/trace/1.evt'
+run 2 mpitrace check 'moved trace'
+expect_one_line 'moved trace/trace/1.evt'
+
+run 0 mpitrace dump trace --ranks 1-2 --calls 2-3
+[[ $(cut -d'(' -f1 out | cut -d' ' -f1,2,4 | xargs) == '1 #2 MPI_Comm_rank 1 #3 MPI_Comm_size 2 #2 MPI_Comm_rank 2 #3 MPI_Comm_size' ]] ||
+    fail "wrong calls"
+run 0 mpitrace dump trace --function 'MPI_Recv, ssend' --rank 1
+[[ $(wc -l <out) == 2 ]] || fail "wrong functions"
+expect_text "MPI_Recv\(buf=0x.*, count=1, datatype=type1, source=0, tag=0, comm=MPI_COMM_WORLD, .*received 32 B from 0 tag 0 hash .* at $(site programs/plain.c 'the receive')"
+run 2 mpitrace dump trace --ranks 7
+expect_one_line 'no rank 7'
+run 2 mpitrace dump trace --calls 9-2
+expect_one_line 'backwards'
+run 2 mpitrace dump trace --function MPI_Sned
+expect_one_line 'MPI_Sned'
+
+# A replay is a recorded run, with the same payloads on every library.
+for target in debian-mpich debian-openmpi; do
+    replay 0 trace $target -o $target
+    expect_valid_otf2 $target
+    check 0 $target
+    mpitrace dump $target | grep -Eo 'hash [0-9a-f]+' >$target.hashes
+done
+[[ -s debian-mpich.hashes ]] && cmp debian-mpich.hashes debian-openmpi.hashes || fail "the payloads differ"
+[[ -z $(find "$TMPDIR" -name '*mpireplay*' -o -name 'mpitrace*') ]] || fail "temporary files were left behind"

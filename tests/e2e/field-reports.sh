@@ -1,0 +1,100 @@
+# Five failures that users have reported, stood up from tests/reports. In 2, 3 and 4 the faulty library is not
+# to be had, so a fixture puts the fault below MPI's API. Argument: the report.
+source "$(dirname "$0")/harness.sh"
+use debian-openmpi
+ulimit -c 0
+
+short-buffer() {
+    compile reports/short-buffer.c
+    record_ending trace 8 ./short-buffer
+    wanted='.verdict == "crash" and .call == "MPI_Reduce_scatter" and .blame == "application" and .rank % 2 == 1 and
+        (finding("short-buffer") | .claimed == 131072 and .accessible == 65536) and all(.stack[]; .place | test("librecord|xxhash") | not)'
+    check 1 trace
+    expect "$wanted"
+    replay 1 trace "$mpi"
+    expect "$wanted and .reproduced"
+}
+
+# Selecting TCP stands for crossing nodes. The replay takes that setting from the trace.
+layout-hang() {
+    compile reports/layout-hang.f90
+    fixture stall-network
+    preload=$PWD/stall-network.so record_hang trace 60 env OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp ./layout-hang
+    wanted=".verdict == \"hang\" and .blame != \"application\" and .rank == 39 and (finding(\"stall\").ranks - [range(39; 45)] == []) and
+        (finding(\"buffer-overlap\") | .site == \"$(site reports/layout-hang.f90 overlapping)\" and .other.site == \"$(site reports/layout-hang.f90 pending)\")"
+    check 1 trace
+    expect "$wanted and any(.stack[]; .function == \"combine_pair_\")"
+    faulty=(--env LD_PRELOAD="$PWD/stall-network.so")
+    replay 1 trace "$mpi" "${faulty[@]}" --timeout 2
+    expect "$wanted and .reproduced and finding(\"stall\").ranks == [range(39; 45)]"
+    replay 0 trace "$mpi" "${faulty[@]}" --env STALL_CURED=1
+    replay 0 trace "$mpi" "${faulty[@]}" --no-recorded-env
+}
+
+rank-count-crash() {
+    compile reports/rank-count-crash.f90
+    fixture crash-allreduce
+    preload=$PWD/crash-allreduce.so record few 4 ./rank-count-crash
+    preload=$PWD/crash-allreduce.so record_ending trace 12 ./rank-count-crash
+    wanted=".verdict == \"crash\" and .call == \"MPI_Allreduce\" and .site == \"$(site reports/rank-count-crash.f90 'the sum')\" and
+        (.stack[0].function | startswith(\"ompi_coll_base_allreduce_intra\"))"
+    check 1 trace
+    expect "$wanted and .blame == \"unknown\""
+    faulty=(--env LD_PRELOAD="$PWD/crash-allreduce.so")
+    replay 1 trace "$mpi" "${faulty[@]}"
+    expect "$wanted and .blame == \"library\" and .reproduced"
+    replay 0 trace "$mpi" "${faulty[@]}" --env CRASH_CURED=1
+    replay 0 trace debian-mpich
+}
+
+wrong-answer() {
+    fixture flip-bit
+    sed -e '11s/^2 /4 /' -e '12s/^2 /1 /' /usr/share/doc/hpcc/examples/_hpccinf.txt >hpccinf.txt # a 4x1 grid
+    preload=$PWD/flip-bit.so record_ending trace 4 hpcc
+    check 1 trace
+    expect '.verdict == "wrong-answer" and .blame == "library" and .rank == 1 and (.summary | test("changed in transit"))'
+    expect '.findings | length == 1 and .[0].kind == "corrupt-message" and .[0].count == 1'
+    number=$(jq .call_number out)
+    LD_PRELOAD=$PWD/flip-bit.so replay 1 trace "$mpi"
+    expect ".verdict == \"wrong-answer\" and .reproduced and .rank == 1 and .call_number == $number and .findings[0].offset == 4321"
+    replay 0 trace "$mpi"
+    expect '.verdict == "clean" and .recorded == "wrong-answer" and .reproduced == false'
+}
+
+# mix HELPERS_MPI PROGRAMS_MPI
+mix() {
+    use "$1"
+    compile reports/two-libraries.c -DHELPER -shared -fPIC -o libhelper.so
+    use "$2"
+    compile reports/two-libraries.c -L. -lhelper -Wl,-rpath,\$ORIGIN
+}
+
+two-libraries() {
+    mix debian-openmpi debian-mpich
+    run 1 mpitrace doctor ./two-libraries
+    expect_text '^mixed-mpi'
+    [[ $(grep -A1 -E '^  libmpich.so.12 .*MPICH' out | tail -1) == *'pulled in by ./two-libraries' ]] || fail "who pulls MPICH in?"
+    [[ $(grep -A1 -E '^  libmpi.so.40 .*Open MPI' out | tail -1) == *'./two-libraries -> libhelper.so' ]] || fail "who pulls Open MPI in?"
+    run 1 mpitrace doctor --json libhelper.so /usr/lib/*/libscalapack-mpich.so.*.*.*
+    expect 'finding("mixed-mpi").libraries | map(.name) | sort == ["libmpi.so.40", "libmpich.so.12"]'
+    run 0 mpitrace doctor --json hpcc
+    expect '.findings == [] and (.libraries | length == 1)'
+    mpicc.openmpi -c -DHELPER "$tests/reports/two-libraries.c" -o helper.o && ar rcs libstatic.a helper.o
+    run 1 mpitrace doctor libstatic.a /usr/lib/*/libmpich.so.12
+    expect_text 'libstatic.a was compiled for Open MPI'
+
+    record_ending trace 2 ./two-libraries
+    expect_text 'mpirecord: mixed-mpi' job
+    check 1 trace
+    expect '.verdict == "crash" and .call == "MPI_Comm_size" and .blame == "application" and has_kind("mixed-mpi")'
+}
+
+two-builds() {
+    for programs in debian-mpich mpich-3.2.1; do # the second has the same file name as the helper's
+        mix mpich-5.0.2 $programs
+        run 1 mpitrace doctor --json ./two-libraries
+        expect 'finding("mixed-mpi").libraries | length == 2 and (.[1] | (.path | test("mpich-5.0.2")) and .needed_by == ["./two-libraries -> libhelper.so"])'
+    done
+}
+
+"$1"
