@@ -27,15 +27,12 @@ void describe_value(FILE *to, enum kind kind, int64_t value)
         fprintf(to, "%" PRId64, kind_has_constants(kind) && value < 0 ? value + CONSTANT_ROOM : value);
 }
 
-static void describe_field(FILE *to, const struct call *call, enum field_id id, const char **separator)
+void describe_field(FILE *to, const struct call *call, enum field_id id, const char *before)
 {
     enum kind kind = id == F_UNREADABLE ? KIND_BUFFER : field_table[id].kind;
-    if (kind == KIND_OPAQUE)
-        return;
-    fputs(*separator, to);
+    fputs(before, to);
     fputs(field_table[id].name, to);
     fputc('=', to);
-    *separator = ", ";
     if (kind == KIND_TEXT) {
         SCOPED char *text = text_copy(call_text(call, id));
         fprintf(to, "\"%s\"", text_make_printable(text));
@@ -52,6 +49,14 @@ static void describe_field(FILE *to, const struct call *call, enum field_id id, 
     }
 }
 
+static void list_field(FILE *to, const struct call *call, enum field_id id, const char **separator)
+{
+    if (field_table[id].kind == KIND_OPAQUE)
+        return;
+    describe_field(to, call, id, *separator);
+    *separator = ", ";
+}
+
 static bool is_shown_apart(enum field_id id)
 {
     return id == F_SITE || id == F_ORIGIN_SITE || id == F_REPEATS || id == F_REPEATED_FOR ||
@@ -66,19 +71,19 @@ void describe_call(FILE *to, const struct call *call)
     fputc('(', to);
     for (const uint8_t *id = function->parameters; *id; id++)
         if (!field_is_result(*id))
-            describe_field(to, call, *id, &separator);
+            list_field(to, call, *id, &separator);
     fputc(')', to);
     separator = " -> ";
     for (const uint8_t *id = function->parameters; *id && call_returned(call); id++)
         if (field_is_result(*id))
-            describe_field(to, call, *id, &separator);
+            list_field(to, call, *id, &separator);
     bool probes = function->family == FAMILY_PROBE || function->family == FAMILY_MATCHED_PROBE;
     for (enum field_id id = F_FOUND_SOURCE;
          probes && call_returned(call) && !call_was_idle(call) && id <= F_FOUND_BYTES; id++)
-        describe_field(to, call, id, &separator);
+        list_field(to, call, id, &separator);
     for (size_t i = 0; i < call->present_count; i++)
         if (!is_shown_apart(call->present[i]) && function_position(function, call->present[i]) < 0)
-            describe_field(to, call, call->present[i], &separator);
+            list_field(to, call, call->present[i], &separator);
 }
 
 char *describe_site(const struct site *site)

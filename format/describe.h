@@ -8,6 +8,9 @@
 /* Prints a value of a field as an MPI programmer would write it. */
 void describe_value(FILE *to, enum kind kind, int64_t value);
 
+/* Prints "name=value", after `before`. */
+void describe_field(FILE *to, const struct call *call, enum field_id id, const char *before);
+
 /* Prints the function, its arguments and its results, on one line that it does not end. */
 void describe_call(FILE *to, const struct call *call);
 

@@ -27,12 +27,6 @@ static int64_t given_handle(struct frame *frame, enum field_id id, word handle, 
     return object->id;
 }
 
-static int64_t plain_value(enum kind kind, word value)
-{
-    bool may_be_named = kind_has_constants(kind) && ((int)value < 0 || kind > KIND_INDEX);
-    return may_be_named ? abi_constant_to_trace(&abi, kind, (int)value) : (int64_t)value;
-}
-
 /* A receive's status is needed even if the application ignores it. */
 static int64_t provide_statuses(struct frame *frame, enum field_id id, word *argument)
 {
@@ -58,7 +52,8 @@ static int64_t input_value(struct frame *frame, enum field_id id, word *argument
     size_t size = abi_value_size(&abi, kind, function);
     word place = function_takes_address(function, id) ? *argument : 0;
     word value = place ? abi_load(place, size) : abi_widen(*argument, size);
-    return kind_is_handle(kind) ? given_handle(frame, id, value, place) : plain_value(kind, value);
+    return kind_is_handle(kind) ? given_handle(frame, id, value, place)
+                                : abi_value_to_trace(&abi, kind, value);
 }
 
 static void read_list(struct frame *frame, enum field_id id, word address)
@@ -75,7 +70,8 @@ static void read_list(struct frame *frame, enum field_id id, word address)
     int64_t *items = call_set_list(call, id, length);
     for (int64_t i = 0; i < length; i++, address += size) {
         word value = abi_load(address, size);
-        items[i] = kind_is_handle(kind) ? given_handle(frame, id, value, address) : plain_value(kind, value);
+        items[i] = kind_is_handle(kind) ? given_handle(frame, id, value, address)
+                                        : abi_value_to_trace(&abi, kind, value);
     }
 }
 
@@ -132,6 +128,6 @@ void arguments_read_outputs(struct frame *frame)
         word value = abi_load(place, abi_value_size(&abi, field->kind, call->function));
         call_set(call, id,
                  kind_is_handle(field->kind) ? made_handle(frame, *made++, value, place)
-                                             : plain_value(field->kind, value));
+                                             : abi_value_to_trace(&abi, field->kind, value));
     }
 }

@@ -60,6 +60,17 @@ static int64_t count_creation(uint64_t key)
     return count;
 }
 
+static int64_t dimensions_made(const struct call *call, const struct object *parent)
+{
+    if (call->function->forms & FORM_DUPLICATE)
+        return parent->comm.dimensions;
+    int64_t dimensions = call_list(call, F_DIMS).length;
+    struct list remain = call_list(call, F_REMAIN_DIMS);
+    for (int64_t i = 0; i < remain.length; i++)
+        dimensions += remain.items[i] != 0;
+    return dimensions;
+}
+
 /* Every member works out the same identity without a word to the others. */
 void comm_learn(struct object *comm, const struct frame *making)
 {
@@ -67,7 +78,7 @@ void comm_learn(struct object *comm, const struct frame *making)
     const struct call *call = &making->call;
     comm->comm.members.count = 0;
     comm->comm.collectives = 0;
-    comm->comm.dimensions = call_new_dimensions(call, parent->comm.dimensions);
+    comm->comm.dimensions = dimensions_made(call, parent);
     /* The result of MPI_Comm_idup may not be asked anything yet. */
     if (call->function->forms & FORM_DUPLICATE) {
         comm->comm.rank = parent->comm.rank;

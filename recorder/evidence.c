@@ -86,6 +86,20 @@ static void add_stack(const struct stack *stack, bool from_handler)
     add_number(PROPERTY_STACK_CALL, session.calls);
 }
 
+/* Whether the program's own code comes before the entry point of the call. */
+static bool is_in_callback(const struct stack *stack)
+{
+    bool left_handler = false;
+    for (int i = 0; i < stack->depth; i++) {
+        struct module module;
+        module_find((uintptr_t)stack->frames[i], &module);
+        if (module.path == module_program_path() || (module.is_recorder && left_handler))
+            return !module.is_recorder;
+        left_handler |= !module.is_recorder;
+    }
+    return false;
+}
+
 static void publish(void)
 {
     int descriptor = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
@@ -102,15 +116,17 @@ static void finish_dying(const char *ending, bool from_handler)
 {
     static struct stack stack;
     add_text(PROPERTY_ENDING, ending);
-    if (this_stream)
-        add_number(PROPERTY_THREAD, this_stream->index);
+    add_number(PROPERTY_IN_CALL, this_stream && this_stream->depth);
     add_number(PROPERTY_STACK_CALL, session.calls);
     watchdog_beat();
     publish();
     stack_take(&stack, STACK_DEPTH);
     add_stack(&stack, from_handler);
+    if (is_in_callback(&stack))
+        add_number(PROPERTY_IN_CALL, 0);
     publish();
     atomic_flag_clear(&writing);
+    watchdog_name_evidence();
 }
 
 void evidence_of_signal(const siginfo_t *signal)

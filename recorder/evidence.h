@@ -22,6 +22,9 @@ void evidence_withdraw(void);
 
 bool evidence_is_of_death(void);
 
+/* naming.c: for the watchdog, and not safe in a signal handler. */
+void naming_save(bool is_dying);
+
 /* signals.c */
 void signals_take_lead(void);
 

@@ -18,7 +18,8 @@ void objects_start(void)
 {
     for (int id = 0; id < PREDEFINED_END; id++) {
         struct object *object = &predefined[id];
-        *object = (struct object){predefined_table[id].kind, id, .next = object, .previous = object};
+        *object =
+            (struct object){.id = id, .kind = predefined_table[id].kind, .next = object, .previous = object};
         if (abi.predefined[id] && !map_get(&objects_by_handle[object->kind], abi.predefined[id]))
             map_put(&objects_by_handle[object->kind], abi.predefined[id], object);
     }

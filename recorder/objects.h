@@ -32,8 +32,8 @@ enum object_state {
 };
 
 struct object {
-    enum kind kind;
     int64_t id;
+    enum kind kind;
     unsigned state;
     int holders;    /* the application, and the objects that use it; 0 while unused */
     int aliases;    /* further references that MPI_Type_get_contents gave out */

@@ -44,7 +44,7 @@ static struct stream *add_stream(const struct journal_writer *journal)
 {
     struct stream *stream = session.streams[session.stream_count] = NEW(struct stream);
     stream->journal = *journal;
-    stream->index = session.stream_count++;
+    session.stream_count++;
     return stream;
 }
 

@@ -11,7 +11,6 @@
 /* A thread's journal and its calls in progress. The atomics are for the watchdog. */
 struct stream {
     struct journal_writer journal;
-    int index;
     bool taken;
     int depth;
     struct frame *frames[MAX_CALL_DEPTH];
@@ -74,3 +73,6 @@ bool circumstances_keep_only_failures(void);
 void watchdog_start(void);
 void watchdog_stop(void);
 void watchdog_beat(void);
+
+/* Has the watchdog save names for the evidence, and waits a while for that. Safe in a signal handler. */
+void watchdog_name_evidence(void);

@@ -95,3 +95,9 @@ void sites_write_all(struct journal_writer *journal)
     array_each (site, &sites)
         write_site(*site, journal);
 }
+
+void sites_list_all(record_list *records)
+{
+    array_each (site, &sites)
+        record_list_add(records, RECORD_SITE, &(*site)->definition);
+}

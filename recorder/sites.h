@@ -11,3 +11,4 @@ int64_t site_of(void *caller, struct journal_writer *journal);
 bool site_is_in_callback(void *caller);
 
 void sites_write_all(struct journal_writer *journal);
+void sites_list_all(record_list *records);

@@ -1,6 +1,7 @@
 /* A thread that writes a heartbeat, which tells a hang from a kill, and saves the stack of a rank that has
  * long been waiting. It sends no signal, so no system call of the application's is interrupted. */
 #include <semaphore.h>
+#include <unistd.h>
 
 #include "recorder/clock.h"
 #include "recorder/evidence.h"
@@ -10,19 +11,21 @@
 enum {
     BEAT_NANOSECONDS = 200 * 1000 * 1000,
     BEATS_BEFORE_STACK = 3,
+    BEATS_BEFORE_NAMES = 5,
+    NAMING_MILLISECONDS = 3000,
     BEATS_BEFORE_PARDON =
         5, /* a rank that still makes calls this long after a fatal signal has survived it */
 };
 
 static pthread_t thread;
-static sem_t stop;
-static bool running;
+static sem_t bell;
+static _Atomic bool running, names_wanted;
 
 struct watch {
     int64_t finished, polls[MAX_THREADS];
     int quiet_beats, beats_since_death;
     struct stream *asked;
-    bool saved;
+    bool saved, named;
 };
 
 void watchdog_beat(void)
@@ -86,11 +89,16 @@ static void look(struct watch *watch)
                     (signals_were_survived() || (moved && watch->beats_since_death > BEATS_BEFORE_PARDON));
     if (pardoned || (moved && !evidence_is_of_death())) {
         evidence_withdraw();
-        watch->saved = false;
+        watch->saved = watch->named = false;
         watch->asked = NULL;
     }
     if (watch->quiet_beats >= BEATS_BEFORE_STACK && !watch->saved)
         look_for_waiting(watch);
+    if (watch->quiet_beats >= BEATS_BEFORE_NAMES && watch->saved && !watch->named &&
+        !mpirecord_replay_link.active) {
+        naming_save(false);
+        watch->named = true;
+    }
     for (int i = 0; i < session.stream_count; i++)
         watch->polls[i] = session.streams[i]->polls;
 }
@@ -99,16 +107,30 @@ static void *keep_watch(void *unused)
 {
     static struct watch watch;
     (void)unused;
-    while (session.recording) {
-        int64_t wake = clock_nanoseconds(CLOCK_REALTIME) + BEAT_NANOSECONDS;
-        if (sem_timedwait(&stop, &(struct timespec){wake / 1000000000, wake % 1000000000}) == 0 ||
-            !session.recording)
-            break;
-        clock_refine(&session.streams[0]->journal.header->clock);
-        watchdog_beat();
-        look(&watch);
+    while (running && session.recording) {
+        int64_t wake = clock_nanoseconds(CLOCK_MONOTONIC) + BEAT_NANOSECONDS;
+        if (sem_clockwait(&bell, CLOCK_MONOTONIC, &(struct timespec){wake / 1000000000, wake % 1000000000}) !=
+            0) {
+            clock_refine(&session.streams[0]->journal.header->clock);
+            watchdog_beat();
+            look(&watch);
+        } else if (names_wanted) {
+            naming_save(true);
+            names_wanted = false;
+        }
     }
     return NULL;
+}
+
+/* The work is not done in place because it allocates, and the crash may be inside malloc. */
+void watchdog_name_evidence(void)
+{
+    if (!running || mpirecord_replay_link.active || pthread_equal(thread, pthread_self()))
+        return;
+    names_wanted = true;
+    sem_post(&bell);
+    for (int waited = 0; names_wanted && waited < NAMING_MILLISECONDS; waited++)
+        usleep(1000);
 }
 
 void watchdog_start(void)
@@ -118,9 +140,11 @@ void watchdog_start(void)
     sigfillset(&blocked);
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
-    sem_init(&stop, 0, 0);
+    sem_init(&bell, 0, 0);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    running = pthread_create(&thread, NULL, keep_watch, NULL) == 0;
+    running = true;
+    if (pthread_create(&thread, NULL, keep_watch, NULL) != 0)
+        running = false;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (running)
         pthread_setname_np(thread, "mpirecord");
@@ -130,7 +154,7 @@ void watchdog_stop(void)
 {
     if (!running)
         return;
-    sem_post(&stop);
-    pthread_join(thread, NULL);
     running = false;
+    sem_post(&bell);
+    pthread_join(thread, NULL);
 }

@@ -21,7 +21,8 @@ static bool is_overridden(const struct replay_options *options, const char *sett
     array_each (given, &options->settings)
         if (strncmp(*given, setting, strlen(name) + 1) == 0)
             return true;
-    return getenv(name) && strcmp(getenv(name), setting + strlen(name) + 1) != 0;
+    const char *own = getenv(name);
+    return own && strcmp(own, setting + strlen(name) + 1) != 0;
 }
 
 /* The trace may come from a stranger, so its variables are vetted again. What the user has set stands. */

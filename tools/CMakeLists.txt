@@ -1,5 +1,4 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/example/")
 add_executable(mpitrace ${sources})
 target_link_libraries(mpitrace PRIVATE format)
 install(TARGETS mpitrace RUNTIME DESTINATION bin)

@@ -1,13 +1,13 @@
 /* mpitrace dump: the calls of a trace, rank by rank. */
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 
 #include "format/describe.h"
 #include "format/support/command.h"
 #include "format/support/error.h"
+#include "format/support/process.h"
 #include "format/support/ranges.h"
 #include "format/support/text.h"
 #include "tools/verbs.h"
@@ -117,8 +117,8 @@ static bool dump(struct trace *trace, const struct selection *selection)
         if (selection->ranks.count && !ranges_contain(&selection->ranks, rank))
             continue;
         struct rank_reader *reader = rank_reader_open(trace, rank);
-        for (const struct call *call;
-             !ferror(stdout) && (call = rank_reader_next(reader)) && call->number <= last_wanted;)
+        for (const struct call *call; !process_interruption() && !ferror(stdout) &&
+                                      (call = rank_reader_next(reader)) && call->number <= last_wanted;)
             if (is_selected(selection, call))
                 print_call(trace, site_texts, call);
         whole = rank_reader_close(reader);
@@ -148,16 +148,10 @@ static int run(int argc, char **argv, struct selection *selection)
     const char *path = command_operand(argc, argv, "trace");
     if (!path)
         return EXIT_BAD_INPUT;
-    /* A closed pipe ends the command as usual, but only after a temporary archive is removed. */
-    sigset_t pipe_signal, before;
-    sigemptyset(&pipe_signal);
-    sigaddset(&pipe_signal, SIGPIPE);
-    sigprocmask(SIG_BLOCK, &pipe_signal, &before);
     __fsetlocking(stdout, FSETLOCKING_BYCALLER);
     struct trace *trace = trace_open(path);
     bool dumped = trace && dump(trace, selection);
     trace_close(trace);
-    sigprocmask(SIG_SETMASK, &before, NULL);
     return dumped ? EXIT_FINE : error_report(EXIT_BAD_INPUT);
 }
 

@@ -3,6 +3,7 @@
 #include "format/support/command.h"
 #include "format/support/error.h"
 #include "format/support/memory.h"
+#include "format/support/process.h"
 #include "format/version.h"
 #include "tools/verbs.h"
 
@@ -48,9 +49,16 @@ int main(int argc, char **argv)
         error_print("no verb given; try --help");
         return EXIT_BAD_INPUT;
     }
-    for (size_t i = 0; i < LENGTH_OF(verbs); i++)
-        if (strcmp(argv[1], verbs[i].name) == 0)
-            return command_finish(verbs[i].run(argc - 1, argv + 1));
+    for (size_t i = 0; i < LENGTH_OF(verbs); i++) {
+        if (strcmp(argv[1], verbs[i].name) != 0)
+            continue;
+        /* A verb may have a temporary archive to remove. A job must get its signals as they were. */
+        if (verbs[i].run != verb_record)
+            process_catch_interruptions();
+        int status = verbs[i].run(argc - 1, argv + 1);
+        process_obey_interruption();
+        return command_finish(status);
+    }
     if (strcmp(argv[1], "--version") == 0) {
         puts("mpitrace " MPIREPLAY_VERSION);
     } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {

@@ -20,7 +20,7 @@ static const char help[] =
     "example: mpitrace record -o run1 -- mpiexec -n 60 ./app\n";
 
 /* Open MPI gives ranks on other nodes only the variables that it is told to. It refuses -x beside a
- * list in the environment. */
+ * list of variables. */
 static void forward_variables(struct command_line *line, int argc, char **argv)
 {
     static const char *const names[] = {"LD_PRELOAD", "MPIRECORD_DIR", "MPIRECORD_KEEP"};
@@ -29,6 +29,8 @@ static void forward_variables(struct command_line *line, int argc, char **argv)
     const char *name = real ? basename(real) : "";
     SCOPED char *info = real ? text_format("%.*sompi_info", (int)(name - real), real) : NULL;
     bool is_open_mpi = strcmp(name, "orterun") == 0 || (strcmp(name, "mpirun") == 0 && file_exists(info));
+    for (int i = 1; i < argc; i++)
+        is_open_mpi &= strcmp(argv[i], "mca_base_env_list") != 0;
     command_line_add(line, "%s", argv[0]);
     for (size_t i = 0; is_open_mpi && !getenv("OMPI_MCA_mca_base_env_list") && i < LENGTH_OF(names); i++) {
         if (getenv(names[i])) {
@@ -71,6 +73,14 @@ static int run_job(int argc, char **argv)
 /* Sealing now finds the binaries still in place, for the names in stacks. */
 static void seal(const char *folder)
 {
+    /* A launcher may return while the ranks that it has killed are still going. */
+    for (int waited = 0; seal_must_wait(folder); waited++) {
+        if (waited == 200) {
+            error_print("ranks have outlived the launcher, so the trace is not sealed yet");
+            return;
+        }
+        usleep(10000);
+    }
     SCOPED char *sealed = seal_if_needed(folder);
     if (!sealed)
         error_print("%s", error_message());

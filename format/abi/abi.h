@@ -41,6 +41,13 @@ mpi_function *abi_function(void *library, const struct function *function);
 int64_t abi_constant_to_trace(const struct abi *abi, enum kind kind, int value);
 int abi_constant_from_trace(const struct abi *abi, int64_t value);
 
+/* For a widened value of any kind but a handle or a buffer. */
+static inline int64_t abi_value_to_trace(const struct abi *abi, enum kind kind, word value)
+{
+    bool may_be_named = kind_has_constants(kind) && ((int)value < 0 || kind > KIND_INDEX);
+    return may_be_named ? abi_constant_to_trace(abi, kind, (int)value) : (int64_t)value;
+}
+
 /* The bytes that one value of a kind takes in the application's memory. */
 static inline size_t abi_value_size(const struct abi *abi, enum kind kind, const struct function *function)
 {

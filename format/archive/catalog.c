@@ -60,15 +60,13 @@ static void set_node(struct gathering *gathering, const char *host)
 
 static uint32_t site_index(struct catalog *catalog, const struct call *site)
 {
-    const char *module = call_text(site, F_NAME);
-    int64_t build = site->values[F_IDENTITY], offset = site->values[F_OFFSET];
-    uint64_t key = hash_words((int64_t)hash_text(module), build, offset);
-    uint32_t index = index_of(catalog, OF_SITES, key, catalog->sites.count);
+    uint32_t index = index_of(catalog, OF_SITES, symbolizer_key(site), catalog->sites.count);
     if (index < catalog->sites.count)
         return index;
     struct symbol symbols[MOST_INLINED];
-    int count = symbolizer_find(&catalog->symbolizer, module, (uint64_t)build, (uint64_t)offset, symbols);
-    SCOPED char *place = text_format("%s+0x%" PRIx64, basename(module), offset);
+    int count = symbolizer_find(&catalog->symbolizer, site, symbols);
+    SCOPED char *place =
+        text_format("%s+0x%" PRIx64, basename(call_text(site, F_NAME)), site->values[F_OFFSET]);
     for (int i = 0; i < count; i++)
         *array_push(&catalog->sites) = (struct catalog_site){
             catalog_string(catalog, symbols[i].function ? symbols[i].function : ""),
@@ -209,6 +207,8 @@ bool catalog_gather(struct catalog *catalog, const struct seal *seal)
 {
     *catalog =
         (struct catalog){seal->ranks, NEW_ARRAY(struct catalog_rank, seal->ranks), .first_time = UINT64_MAX};
+    SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, seal->source);
+    symbolizer_load(&catalog->symbolizer, journals);
     catalog_string(catalog, "");
     for (int rank = 0; rank < seal->ranks; rank++)
         if (!gather_rank(catalog, seal, rank))

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "format/archive/trace.h"
+#include "format/support/error.h"
+#include "format/support/process.h"
 
 enum { TURN_NANOSECONDS = 200000 }; /* a rank may run this far ahead, which saves switching */
 
@@ -50,6 +52,7 @@ bool trace_read_calls(struct trace *trace, bool (*take)(void *context, struct ca
             *heap = heap[--count];
         }
         sift_down(heap, count, 0);
+        fine = fine && (!process_interruption() || fail("interrupted"));
     }
     while (count)
         rank_reader_close(heap[--count].reader);

@@ -16,8 +16,8 @@
 #define PROPERTY_SIGNAL "signal"
 #define PROPERTY_FAULT_ADDRESS "fault address"
 #define PROPERTY_EXIT_STATUS "exit status"
-#define PROPERTY_ERROR "error"   /* the library's words for a fatal error */
-#define PROPERTY_THREAD "thread" /* which ended the process, if it had made MPI calls */
+#define PROPERTY_ERROR "error"     /* the library's words for a fatal error */
+#define PROPERTY_IN_CALL "in call" /* 1 if the thread that ended it was in MPI, and not in a callback */
 
 #define PROPERTY_ENDING "ending"
 #define ENDING_FINALIZED "finalized"

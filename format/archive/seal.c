@@ -3,7 +3,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +13,7 @@
 #include "format/journal/journal.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
+#include "format/support/process.h"
 #include "format/support/text.h"
 
 char *seal_side_file(const char *folder, int rank, const char *kind)
@@ -62,7 +65,8 @@ static void remove_journals(const char *folder)
 static bool finish(const struct seal *seal)
 {
     for (int rank = 0; rank < seal->ranks; rank++)
-        if (!has_summary(seal, rank) && !seal_rank(seal, rank))
+        if ((process_interruption() && !fail("interrupted")) ||
+            (!has_summary(seal, rank) && !seal_rank(seal, rank)))
             return false;
     if (!seal_definitions(seal))
         return false;
@@ -114,6 +118,12 @@ static bool survey_journals(const char *folder, struct survey *survey)
     return readable && (survey->found || fail("%s is empty: the job ended inside MPI_Init", folder));
 }
 
+bool seal_must_wait(const char *folder)
+{
+    struct survey survey = {0};
+    return survey_journals(folder, &survey) && survey.live;
+}
+
 /* Helpers seal ranks ahead of `finish`, which does whatever they leave and reports any error. */
 static void seal_ranks_in_parallel(const struct seal *seal)
 {
@@ -123,6 +133,8 @@ static void seal_ranks_in_parallel(const struct seal *seal)
         started[helper] = fork();
         if (started[helper] != 0)
             continue;
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* it holds the lock too */
+        signal(SIGINT, SIG_DFL);
         for (int rank = helper; rank < seal->ranks; rank += helpers)
             if (!has_summary(seal, rank))
                 seal_rank(seal, rank);

@@ -23,6 +23,9 @@ bool seal_finished_rank(const char *folder, int rank, int ranks);
  * alive, incomplete or read-only is sealed into a temporary folder, which the caller removes. */
 char *seal_if_needed(const char *folder);
 
+/* Whether any rank of the run is still alive. */
+bool seal_must_wait(const char *folder);
+
 /* The side files of a rank, in the journal folder under `folder`. To be freed. */
 #define SIDE_SUMMARY "summary"   /* by seal_rank */
 #define SIDE_EVIDENCE "evidence" /* by the rank, as it crashes or waits */

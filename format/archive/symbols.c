@@ -1,5 +1,6 @@
 #include "format/archive/symbols.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
@@ -84,9 +85,27 @@ static char *demangle(const char *name)
     return convert ? convert(name, NULL, NULL, NULL) : NULL;
 }
 
-int symbolizer_find(struct symbolizer *symbolizer, const char *module, uint64_t build, uint64_t offset,
+struct saved {
+    struct symbol symbols[MOST_INLINED];
+    int count;
+};
+
+uint64_t symbolizer_key(const struct call *place)
+{
+    return hash_words((int64_t)hash_text(call_text(place, F_NAME)), place->values[F_IDENTITY],
+                      place->values[F_OFFSET]);
+}
+
+int symbolizer_find(struct symbolizer *symbolizer, const struct call *place,
                     struct symbol symbols[MOST_INLINED])
 {
+    const struct saved *saved = map_get(&symbolizer->saved, symbolizer_key(place));
+    if (saved) {
+        memcpy(symbols, saved->symbols, sizeof saved->symbols);
+        return saved->count;
+    }
+    const char *module = call_text(place, F_NAME);
+    uint64_t build = (uint64_t)place->values[F_IDENTITY], offset = (uint64_t)place->values[F_OFFSET];
     uint64_t key = hash_text(module) ^ build;
     struct module *opened = map_get(&symbolizer->modules, key);
     if (!opened)
@@ -110,6 +129,61 @@ int symbolizer_find(struct symbolizer *symbolizer, const char *module, uint64_t 
     return separate_inlined(unit, offset - bias, symbols);
 }
 
+void symbolizer_save(struct symbolizer *symbolizer, const struct call *place, record_list *records)
+{
+    struct symbol symbols[MOST_INLINED];
+    struct call record = {0};
+    for (int i = 0, count = symbolizer_find(symbolizer, place, symbols);
+         i < count && (symbols->function || symbols->file); i++) {
+        call_reset(&record, NULL);
+        call_set(&record, F_IDENTITY, (int64_t)symbolizer_key(place));
+        call_set(&record, F_ID, i);
+        call_set_text(&record, F_NAME, symbols[i].function ? symbols[i].function : "");
+        call_set_text(&record, F_TEXT, symbols[i].file ? symbols[i].file : "");
+        call_set(&record, F_COUNT, symbols[i].line);
+        record_list_add(records, RECORD_SYMBOL, &record);
+    }
+    call_release(&record);
+}
+
+static bool take_saved(void *symbolizer, const struct record *record)
+{
+    struct map *all = &((struct symbolizer *)symbolizer)->saved;
+    const struct call *fields = &record->call;
+    struct saved *saved = map_get(all, (uint64_t)fields->values[F_IDENTITY]);
+    if (record->kind != RECORD_SYMBOL || fields->values[F_ID] != (saved ? saved->count : 0) ||
+        fields->values[F_ID] == MOST_INLINED)
+        return true;
+    if (!saved)
+        map_put(all, (uint64_t)fields->values[F_IDENTITY], saved = NEW(struct saved));
+    saved->symbols[saved->count++] =
+        (struct symbol){text_copy(call_text(fields, F_NAME)), text_copy(call_text(fields, F_TEXT)),
+                        (int)fields->values[F_COUNT]};
+    return true;
+}
+
+void symbolizer_load(struct symbolizer *symbolizer, const char *journals)
+{
+    DIR *listing = opendir(journals);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        SCOPED char *path = text_format("%s/%s", journals, entry->d_name);
+        if (text_ends_with(path, SYMBOLS_SUFFIX))
+            record_file_read(path, take_saved, symbolizer);
+    }
+    if (listing)
+        closedir(listing);
+}
+
+static void free_saved(void *value)
+{
+    struct saved *saved = value;
+    for (int i = 0; i < saved->count; i++) {
+        free((char *)saved->symbols[i].function);
+        free((char *)saved->symbols[i].file);
+    }
+    free(saved);
+}
+
 static void close_module(void *value)
 {
     struct module *module = value;
@@ -123,4 +197,5 @@ static void close_module(void *value)
 void symbolizer_release(struct symbolizer *symbolizer)
 {
     map_clear(&symbolizer->modules, close_module);
+    map_clear(&symbolizer->saved, free_saved);
 }

@@ -135,14 +135,3 @@ int64_t call_list_length(const struct call *call, enum field_id id, int64_t comm
         return MAX(0, call->values[field_table[id].length]);
     }
 }
-
-int64_t call_new_dimensions(const struct call *call, int64_t parent)
-{
-    if (call->function->forms & FORM_DUPLICATE)
-        return parent;
-    int64_t dimensions = call_list(call, F_DIMS).length;
-    struct list remain = call_list(call, F_REMAIN_DIMS);
-    for (int64_t i = 0; i < remain.length; i++)
-        dimensions += remain.items[i] != 0;
-    return dimensions;
-}

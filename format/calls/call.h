@@ -94,7 +94,9 @@ void call_append(struct call *call, enum field_id id, int64_t item);
 static inline struct list call_list(const struct call *call, enum field_id id)
 {
     int64_t place = call->values[id];
-    return place ? (struct list){call->pool.items + place, call->pool.items[place - 1]} : (struct list){0};
+    static int64_t nothing[1];
+    return place ? (struct list){call->pool.items + place, call->pool.items[place - 1]}
+                 : (struct list){nothing, 0};
 }
 
 /* A text may hold any bytes, and is always followed by a NUL. */
@@ -141,6 +143,3 @@ bool call_argument_matters(const struct call *call, enum field_id id, int64_t co
 
 /* How long a list must be, on a communicator of that size and number of dimensions. */
 int64_t call_list_length(const struct call *call, enum field_id id, int64_t comm_size, int64_t dimensions);
-
-/* The number of dimensions of the communicator that a call makes from one with `parent` of them. */
-int64_t call_new_dimensions(const struct call *call, int64_t parent);

@@ -121,7 +121,7 @@ static void explain(struct checker *checker, int rank, const range_list *ranks)
                 *who = describe_ranks(ranks);
     SCOPED char *stack = describe_stack(trace, rank, checker->is_replay);
     bool in_own_code = !checker->is_replay && trace_ended(trace, rank, ENDING_SIGNAL) &&
-                       (state->unfinished.function ? where.in_program : !where.in_mpi || where.in_program);
+                       !trace_number(trace, rank, PROPERTY_IN_CALL) && (where.in_program || !where.in_mpi);
     struct call_place place =
         state->unfinished.function && !in_own_code ? state->unfinished : (struct call_place){.rank = rank};
     char *headline = text_format("%s %s ", who, cause), *details = NULL;

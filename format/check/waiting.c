@@ -137,8 +137,11 @@ void describe_waiting(const struct checker *checker, const range_list *ranks, bo
         bool shares = line + 1 < lines + count &&
                       strcmp(trace_property(checker->trace, line->rank, PROPERTY_STACK),
                              trace_property(checker->trace, line[1].rank, PROPERTY_STACK)) == 0;
-        SCOPED char *stack =
-            brief || shares || checker->is_replay ? NULL : describe_stack(checker->trace, line->rank, false);
+        bool is_stale = trace_number(checker->trace, line->rank, PROPERTY_STACK_CALL) <
+                        checker->matcher->ranks[line->rank].wait.place.number;
+        SCOPED char *stack = brief || shares || is_stale || checker->is_replay
+                                 ? NULL
+                                 : describe_stack(checker->trace, line->rank, false);
         text_append(text, "%s", stack ? stack : "");
         free(line->ranks.items);
         free(line->destinations.items);

@@ -13,7 +13,8 @@ enum {
     ALIGN_##name = MAX(1, (bytes) / (ARITHMETIC_##arithmetic == ARITHMETIC_COMPLEX ? 2 : 1)),                \
     PADDED_##name = LDBL_MANT_DIG == 64 && ALIGN_##name == 16 && ARITHMETIC_##arithmetic != ARITHMETIC_NONE,
 #define PAIR(name, value, index)                                                                             \
-    BYTES_##name = BYTES_##value + BYTES_##index, ALIGN_##name = MAX(ALIGN_##value, ALIGN_##index),
+    BYTES_##name = BYTES_##value + BYTES_##index,                                                            \
+    ALIGN_##name = ALIGN_##value + (ALIGN_##index > ALIGN_##value) * (ALIGN_##index - ALIGN_##value),
 #include "format/calls/predefined.def"
 };
 

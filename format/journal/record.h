@@ -18,6 +18,7 @@ enum record_kind {
     RECORD_TEXT,   /* text: the next of a rank's strings */
     RECORD_TALLY,  /* name, count: the next of a rank's functions */
     RECORD_STREAM, /* words: the events of the next thread, its first time and its last */
+    RECORD_SYMBOL, /* identity: of a place; id: how far out; name, text, count: function, file, line */
     RECORD_KINDS
 };
 

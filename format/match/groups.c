@@ -49,7 +49,7 @@ static void add_listed(struct building *building, const struct rank_group *from,
     for (int64_t i = 0; i < ranks.length; i++)
         if (ranks.items[i] >= 0 && ranks.items[i] < from->size)
             add(building, from->members[ranks.items[i]]);
-    for (const int64_t *range = ranges.items; range && range + 2 < ranges.items + ranges.length; range += 3) {
+    for (const int64_t *range = ranges.items; ranges.items + ranges.length - range >= 3; range += 3) {
         int64_t last = range[1], stride = (int32_t)range[2];
         for (int64_t at = range[0];
              stride && at >= 0 && at < from->size && (stride > 0 ? at <= last : at >= last); at += stride)

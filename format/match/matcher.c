@@ -215,6 +215,23 @@ static void free_handle(struct matcher *matcher, const struct call *call)
         free(map_remove(&state->memberships, (uint64_t)call->values[F_COMM]));
 }
 
+static void follow_new_comm(struct matcher *matcher, const struct call *call, const struct membership *parent)
+{
+    struct list lengths = call_list(call, F_DIMS), periods = call_list(call, F_PERIODS),
+                remain = call_list(call, F_REMAIN_DIMS);
+    size_t most = (size_t)MAX(lengths.length, parent->dimensions);
+    struct membership *made = memory_resize(matcher_membership(matcher, call->rank, call->values[F_NEWCOMM]),
+                                            1, sizeof *made + most * sizeof(struct axis));
+    map_put(&matcher->ranks[call->rank].memberships, (uint64_t)call->values[F_NEWCOMM], made);
+    made->held = true;
+    made->dimensions = 0;
+    for (int64_t i = 0; i < MIN(lengths.length, periods.length); i++)
+        made->axes[made->dimensions++] = (struct axis){lengths.items[i], periods.items[i] != 0};
+    for (int64_t i = 0; !lengths.length && i < parent->dimensions; i++)
+        if (call->function->forms & FORM_DUPLICATE || (i < remain.length && remain.items[i]))
+            made->axes[made->dimensions++] = parent->axes[i];
+}
+
 static void follow_new_handles(struct matcher *matcher, const struct call *call,
                                const struct membership *membership)
 {
@@ -228,11 +245,8 @@ static void follow_new_handles(struct matcher *matcher, const struct call *call,
         *array_slot(&state->op_commutes, values[F_NEWOP] - H_FIRST_MADE) = values[F_COMMUTE] != 0;
     if (values[F_NEWGROUP] >= H_FIRST_MADE)
         groups_follow(matcher, call);
-    if (values[F_NEWCOMM] >= H_FIRST_MADE && membership) {
-        struct membership *made = matcher_membership(matcher, call->rank, values[F_NEWCOMM]);
-        made->dimensions = call_new_dimensions(call, membership->dimensions);
-        made->held = true;
-    }
+    if (values[F_NEWCOMM] >= H_FIRST_MADE && membership && values[F_NEWCOMM] != values[F_COMM])
+        follow_new_comm(matcher, call, membership);
 }
 
 static void interpret(struct matcher *matcher, struct call *call, const struct membership *membership)

@@ -32,11 +32,17 @@ struct request {
     int64_t starts;
 };
 
+struct axis {
+    int64_t length;
+    bool is_periodic;
+};
+
 /* A rank's view of a communicator. */
 struct membership {
     int rank, size;
     int64_t dimensions, collectives;
-    bool held; /* the rank has been given its handle */
+    bool held;          /* the rank has been given its handle */
+    struct axis axes[]; /* of its topology, one for each dimension */
 };
 
 struct in_flight {

@@ -10,6 +10,7 @@
 
 #include "format/support/error.h"
 #include "format/support/memory.h"
+#include "format/support/process.h"
 #include "format/support/text.h"
 
 bool file_exists(const char *path)
@@ -97,7 +98,7 @@ int file_lock(const char *path)
     }
     struct flock whole = {.l_type = F_WRLCK};
     while (fcntl(descriptor, F_OFD_SETLKW, &whole) != 0) {
-        if (errno != EINTR) {
+        if (errno != EINTR || process_interruption()) {
             error_set("cannot lock %s: %m", path);
             close(descriptor);
             return -1;

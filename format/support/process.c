@@ -99,7 +99,7 @@ static void note_interruption(int number)
 
 void process_catch_interruptions(void)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     for (size_t i = 0; i < LENGTH_OF(numbers); i++) {
         struct sigaction before;
         /* Under nohup, hanging up stays ignored. */

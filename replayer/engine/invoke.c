@@ -115,17 +115,16 @@ static void take_result(struct call *call, enum field_id id, word place)
             if (requests.items[i] >= H_FIRST_MADE)
                 memcpy(handle_slot(KIND_REQUEST, requests.items[i]), (const char *)place + (size_t)i * size,
                        size);
-    } else if (id == F_INDICES) {
-        int64_t count = MAX(0, MIN(call->values[F_OUTCOUNT], call_requests(call).length));
-        int64_t *indices = call_set_list(call, id, count);
+    } else if (field->passing == PASS_OUT_LIST) {
+        /* As many as the library says, or else as many as are expected. */
+        int64_t count = id == F_INDICES ? call->values[F_OUTCOUNT] : call_list(call, id).length;
+        count = MAX(0, MIN(count, output_capacity(call, id)));
+        int64_t *items = call_set_list(call, id, count);
         for (int64_t i = 0; i < count; i++)
-            indices[i] = ((const int *)place)[i];
+            items[i] = abi_value_to_trace(&engine.abi, field->kind, abi_load(place + (word)i * size, size));
     } else if ((field->passing == PASS_OUT || id == F_POSITION) && !kind_is_handle(field->kind) &&
                field->kind != KIND_OPAQUE) {
-        word value = abi_load(place, size);
-        call_set(call, id,
-                 kind_has_constants(field->kind) ? abi_constant_to_trace(&engine.abi, field->kind, (int)value)
-                                                 : (int64_t)value);
+        call_set(call, id, abi_value_to_trace(&engine.abi, field->kind, abi_load(place, size)));
     }
 }
 

@@ -3,7 +3,9 @@
 #include <limits.h>
 #include <sys/mman.h>
 
+#include "format/describe.h"
 #include "format/support/error.h"
+#include "format/support/text.h"
 #include "replayer/engine/engine.h"
 
 bool step_failed(int error, bool expected)
@@ -104,6 +106,11 @@ static void make_type(void)
     word *slot = handle_slot(KIND_TYPE, values[F_NEWTYPE]), made = *slot;
     int64_t lb = 0, extent = 0;
     QUERY(Type_get_extent, handle_value(KIND_TYPE, values[F_NEWTYPE]), (word)&lb, (word)&extent);
+    if (engine.step->checked && (lb != values[F_NEW_LB] || extent != values[F_NEW_EXTENT]))
+        engine_note("wrong-result", NULL, -1,
+                    "%s gave a type with lower bound %" PRId64 " and extent %" PRId64 ", not %" PRId64
+                    " and %" PRId64,
+                    engine.call.function->name, lb, extent, values[F_NEW_LB], values[F_NEW_EXTENT]);
     if (lb == values[F_LB] && extent == values[F_EXTENT])
         return;
     ISSUE(Type_create_resized, handle_value(KIND_TYPE, values[F_NEWTYPE]), (word)values[F_LB],
@@ -150,13 +157,36 @@ static void start_mpi(void)
     engine.pulse->initialised = true;
 }
 
+static bool same_result(const struct call *one, const struct call *other, enum field_id id)
+{
+    if (!field_is_list(id))
+        return one->values[id] == other->values[id];
+    struct list a = call_list(one, id), b = call_list(other, id);
+    return a.length == b.length && memcmp(a.items, b.items, (size_t)a.length * sizeof *a.items) == 0;
+}
+
+static void note_wrong_result(const struct call *expected, enum field_id id)
+{
+    SCOPED char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        return;
+    describe_field(stream, &engine.call, id, "");
+    describe_field(stream, expected, id, ", not ");
+    fclose(stream);
+    engine_note("wrong-result", NULL, -1, "%s gave %s", expected->function->name, text);
+}
+
 static void make_checked_call(void)
 {
-    enum field_id checked = engine.step->checked;
-    int64_t expected = engine.call.values[checked];
-    if (make_call() && engine.call.values[checked] != expected)
-        engine_note("wrong-result", NULL, -1, "%s gave %" PRId64 ", not %" PRId64, engine.call.function->name,
-                    engine.call.values[checked], expected);
+    static struct call expected;
+    if (!make_call() || !engine.step->checked)
+        return;
+    step_decode(engine.step, &expected);
+    for (const uint8_t *id = expected.function->parameters; *id; id++)
+        if (field_is_result(*id) && !same_result(&engine.call, &expected, *id))
+            note_wrong_result(&expected, *id);
 }
 
 void step_run(void)

@@ -168,7 +168,7 @@ void installation_release(struct installation *mpi)
     free(mpi->launcher);
     free(mpi->library);
     free(mpi->prefix);
-    *mpi = (struct installation){0};
+    mpi->launcher = mpi->library = mpi->prefix = NULL;
 }
 
 static void add_unless_set(struct command_line *settings, const char *name, const char *value)

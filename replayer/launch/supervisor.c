@@ -73,7 +73,7 @@ static bool start_engine(struct supervisor *supervisor)
 }
 
 struct schedule {
-    char state;
+    int state;
     double running; /* seconds on a core, in all */
 };
 

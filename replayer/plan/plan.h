@@ -47,7 +47,7 @@ struct plan_step {
     uint32_t size, transfer_count;
     uint16_t function;
     uint8_t kind;
-    uint8_t checked; /* a result whose value in the call is the one that the standard requires */
+    bool checked; /* the results in the call are those that the standard requires */
     plan_ref transfers[];
 };
 

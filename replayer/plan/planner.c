@@ -45,7 +45,7 @@ static void note_needs(struct plan_header *header, const struct call *call)
 }
 
 static void write_step(struct planner *planner, const struct call *call, const transfer_list *started,
-                       enum field_id checked)
+                       bool checked)
 {
     array_each (transfer, started)
         planner_add_transfer(planner, *transfer);
@@ -57,38 +57,13 @@ static void write_step(struct planner *planner, const struct call *call, const t
     uint8_t *end = codec_put_call((uint8_t *)step + head, call, part);
     *step = (struct plan_step){call_place_of(call).origin,    (uint32_t)(end - (uint8_t *)step + 7) & ~7U,
                                (uint32_t)started->count,      (uint16_t)function_id(call->function),
-                               spins ? STEP_SPIN : STEP_CALL, (uint8_t)checked};
+                               spins ? STEP_SPIN : STEP_CALL, checked};
     for (size_t i = 0; i < started->count; i++)
         step->transfers[i] = (plan_ref)started->items[i]->mark;
     planner->ranks[call->rank].next_step += step->size;
     /* Encoding may scribble past its end. */
     *(struct plan_step *)((char *)step + step->size) = (struct plan_step){.kind = STEP_END};
     note_needs(plan_header(&planner->plan), call);
-}
-
-/* Puts the result that the standard requires in place of the recorded one, which may be the bug. */
-static enum field_id expect_result(struct planner *planner, struct call *call)
-{
-    const struct rank_state *state = &planner->matcher->ranks[call->rank];
-    const int64_t *values = call->values;
-    enum function_id id = function_id(call->function);
-    bool asks_rank = id == FN_Comm_rank || id == FN_Group_rank,
-         asks_size = id == FN_Comm_size || id == FN_Group_size;
-    const struct membership *comm =
-        asks_rank || asks_size ? matcher_membership(planner->matcher, call->rank, values[F_COMM]) : NULL;
-    const struct rank_group *group = asks_rank || asks_size ? groups_get(state, values[F_GROUP]) : NULL;
-    if (comm || group) {
-        int rank = comm ? comm->rank : group_position(group, call->rank),
-            size = comm ? comm->size : group->size;
-        call_set(call, asks_rank ? F_RANK : F_SIZE, asks_size ? size : rank < 0 ? C_UNDEFINED : rank);
-        return asks_rank ? F_RANK : F_SIZE;
-    }
-    bool asks_bytes = id == FN_Type_size || id == FN_Type_size_c || id == FN_Type_size_x;
-    const struct datatype *type = asks_bytes ? type_table_get(&state->types, values[F_DATATYPE]) : NULL;
-    if (!type || (type->size > INT32_MAX && id == FN_Type_size))
-        return F_NONE;
-    call_set(call, F_BYTES, type->size);
-    return F_BYTES;
 }
 
 /* Few libraries still have MPI_LB and MPI_UB. The engine gives every new type its recorded bounds anyway. */
@@ -146,13 +121,14 @@ static void on_call(void *context, struct call *call, const struct match_step *s
             planner->refusal =
                 text_format("call %" PRId64 " of rank %d, %s, uses a handle whose making is not recorded",
                             call->number, call->rank, call->function->name);
-    } else if (family == FAMILY_QUERY || call->values[F_TYPES] || call->values[F_ERRHANDLER] ||
+    } else if (family == FAMILY_QUERY || family == FAMILY_NEW_TYPE || call->values[F_ERRHANDLER] ||
                family == FAMILY_MATCHED_PROBE || family == FAMILY_FREE) {
         call_copy(&planner->step, call);
         adapt(planner, &planner->step, step);
-        write_step(planner, &planner->step, &step->started, expect_result(planner, &planner->step));
+        write_step(planner, &planner->step, &step->started,
+                   planner_expect_results(planner->matcher, &planner->step));
     } else {
-        write_step(planner, call, &step->started, F_NONE);
+        write_step(planner, call, &step->started, false);
     }
 }
 

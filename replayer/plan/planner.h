@@ -44,5 +44,8 @@ void planner_add_transfer(struct planner *planner, struct transfer *transfer);
 void planner_update_transfer(struct planner *planner, const struct transfer *transfer);
 void planner_store_memory(struct planner *planner, int rank);
 
+/* results.c. Returns whether it has set all the results of the call that are to be checked. */
+bool planner_expect_results(struct matcher *matcher, struct call *call);
+
 /* completion.c: gives each rank that did not reach MPI_Finalize the calls that it needs to get there. */
 bool planner_complete(struct planner *planner);

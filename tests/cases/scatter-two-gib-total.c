@@ -22,7 +22,7 @@ int main(int argc, char **argv)
         size_t n = (size_t)shares[pass];
         int *all = rank == 0 ? calloc(n * size, sizeof *all) : NULL, *mine = calloc(n, sizeof *mine);
         if (!mine || (rank == 0 && !all))
-            MPI_Abort(MPI_COMM_WORLD, 2);
+            exit(MPI_Abort(MPI_COMM_WORLD, 2));
         for (int r = 0; rank == 0 && r < size; r++)
             for (size_t i = 0; i < n; i += n / 500)
                 all[r * n + i] = sample(r, i);

@@ -34,7 +34,7 @@ static int work(void)
     double *field = malloc(sizeof(double) * n);
     int bad = 0;
     if (!field)
-        MPI_Abort(MPI_COMM_WORLD, 2);
+        exit(MPI_Abort(MPI_COMM_WORLD, 2));
     for (int i = 0; i < n; i++)
         field[i] = 0.5 * i + rank;
     MPI_Sendrecv_replace(field, n, MPI_DOUBLE, (rank + 1) % size, 8, left, 8, MPI_COMM_WORLD,

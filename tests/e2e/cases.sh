@@ -4,6 +4,7 @@ source "$(dirname "$0")/harness.sh"
 IFS=$'\t' read -r name verdict ranks settings fails_on passes_on _ < <(grep "^$1"$'\t' "$tests/cases/cases.tsv")
 [[ $name != *-avx-* ]] || grep -qw avx2 /proc/cpuinfo || skip "the processor has no AVX2"
 read -ra settings <<<"${settings#-}"
+need_debian_12
 use "$fails_on"
 compile "cases/$name.c"
 if [[ $verdict == hang ]]; then

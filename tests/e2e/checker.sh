@@ -29,7 +29,16 @@ allgather corrupt-message MPI_Allgather 5 exactly
 alltoall corrupt-message MPI_Alltoall 5 somewhere
 allreduce wrong-reduction MPI_Allreduce 0 exactly
 scan wrong-reduction MPI_Scan 5 -
+extent wrong-result MPI_Type_create_resized null -
 TABLE
+
+replay 1 healthy "$mpi" "${faulty[@]}" --env MISBEHAVE=shift
+expect '.summary == "MPI_Cart_shift gave rank_source=2, not rank_source=0"'
+
+# A crash below the recorder is in the call, whichever module it is in.
+preload=$PWD/misbehave.so record_ending crashed 3 env MISBEHAVE=crash ./plain
+check 1 crashed
+expect '.verdict == "crash" and .call == "MPI_Barrier" and .rank == 1 and .blame == "unknown"'
 
 # The replay carries on past a wrong answer, which stays the verdict, and reaches a later crash.
 replay 1 healthy "$mpi" "${faulty[@]}" --env MISBEHAVE=message,crash

@@ -93,5 +93,6 @@ for target in debian-mpich debian-openmpi; do
     check 0 $target
     mpitrace dump $target | grep -Eo 'hash [0-9a-f]+' >$target.hashes
 done
-[[ -s debian-mpich.hashes ]] && cmp debian-mpich.hashes debian-openmpi.hashes || fail "the payloads differ"
+expect_text hash debian-mpich.hashes
+cmp debian-mpich.hashes debian-openmpi.hashes || fail "the payloads differ"
 [[ -z $(find "$TMPDIR" -name '*mpireplay*' -o -name 'mpitrace*') ]] || fail "temporary files were left behind"

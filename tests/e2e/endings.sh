@@ -5,6 +5,10 @@ use "$1"
 compile programs/faults.c -O2
 ulimit -c 0
 
+has_saved_names() {
+    [[ $(find trace/journal -name '*.symbols' -size +0 2>/dev/null | wc -l) == 2 ]]
+}
+
 # A crash in the application's own code has its line, and is not acted out.
 for scenario in own-crash handled-crash; do
     record_ending trace 3 ./faults $scenario
@@ -17,6 +21,19 @@ for scenario in own-crash handled-crash; do
     run 0 mpireplay trace --mpi "$launcher"
     expect_text "own code, at $(site programs/faults.c own-crash)"
     expect_text 'does not act it out'
+done
+
+# The names are kept even if the program is gone before anything opens the trace.
+for scenario in own-crash both-receive; do
+    cp faults doomed
+    start_job trace 3 ./doomed $scenario
+    [[ $scenario == own-crash ]] || await 60 has_saved_names
+    [[ $scenario == own-crash ]] || kill_job
+    await 60 has_ended "$job"
+    rm doomed
+    await 30 is_settled trace
+    run 1 mpitrace check trace
+    expect_text "^ +${scenario/-/_}  $(site programs/faults.c $scenario)"
 done
 
 # The library's own handler still has its say.

@@ -61,6 +61,11 @@ use() {
     [[ $mpi != *openmpi* ]] || mpiexec+=(--allow-run-as-root --oversubscribe)
 }
 
+# For tests that need the bugs of Debian 12's libraries.
+need_debian_12() {
+    grep -q '^VERSION_CODENAME=bookworm' /etc/os-release || skip "the system's MPI libraries have other bugs"
+}
+
 # compile SOURCE [FLAG...]: makes a program named after the source, which is relative to tests/.
 compile() {
     local source=$tests/$1 name=${1##*/} prefix=${launcher%/bin/*}
@@ -74,11 +79,11 @@ compile() {
     fi
 }
 
-# fixture NAME: builds ./NAME.so, to be preloaded. It must not pull an MPI library in by itself.
+# fixture NAME [FLAG...]: builds ./NAME.so, to be preloaded. It must not pull an MPI library in by itself.
 fixture() {
     local headers
     read -ra headers < <(pkg-config --cflags "$([[ $mpi == *openmpi* ]] && echo ompi-c || echo mpich)")
-    gcc -g -D_GNU_SOURCE -shared -fPIC "${headers[@]}" "$tests/fixtures/$1.c" -o "$1.so"
+    gcc -g -D_GNU_SOURCE -shared -fPIC "${headers[@]}" "$tests/fixtures/$1.c" -o "$1.so" "${@:2}"
 }
 
 # run STATUS COMMAND...: the output goes to ./out and ./err.

@@ -30,7 +30,7 @@ for ((attempt = 1; attempt <= $2; attempt++)); do
     await_death "${pids[@]}"
 
     # Sealing is killed too, and must start over without loss.
-    ((attempt % 4)) || timeout -s KILL "0.00$((RANDOM % 9 + 1))" mpitrace info trace >/dev/null 2>&1 || true
+    ((attempt % 4)) || timeout --foreground -s KILL "0.00$((RANDOM % 9 + 1))" mpitrace info trace >/dev/null 2>&1 || true
     mpitrace check --json trace >out 2>err || true
     expect '(.verdict == "stopped" or .verdict == "clean") and .findings == [] and (.running | not)'
     expect_valid_otf2 trace

@@ -7,6 +7,7 @@ IFS='|' read -r _ _ _ recorded replayed fails_on fault _ < <(grep -F "| \`$1\` |
 expect_valid_otf2 "$trace"
 mpitrace check --json "$trace" >out || true
 expect ".verdict == \"$recorded\""
+need_debian_12
 faulty=()
 [[ $fault == - ]] || { fixture "$fault" && faulty=(--env LD_PRELOAD="$PWD/$fault.so"); }
 [[ $1 != *-avx-* ]] || grep -qw avx2 /proc/cpuinfo || skip "the processor has no AVX2"

@@ -53,7 +53,7 @@ static void add_up(void *first, void *second, int *count, MPI_Datatype *type)
 
 static void collectives(int round, MPI_Op op)
 {
-    int counts[MOST_RANKS], places[MOST_RANKS], shares[MOST_RANKS];
+    int counts[MOST_RANKS], places[MOST_RANKS], shares[MOST_RANKS] = {0};
     MPI_Comm half, copy;
     MPI_Request request;
     for (int i = 0; i < size; i++) {

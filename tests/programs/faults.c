@@ -170,7 +170,7 @@ static void own_crash(void)
     MPI_Barrier(WORLD);
 }
 
-static int descend(int depth) /* NOLINT(misc-no-recursion) */
+static int descend(int depth)
 {
     volatile char frame[1000] = {(char)depth};
     return depth < 0 ? 0 : descend(depth + 1) + frame[0];

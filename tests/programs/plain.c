@@ -10,7 +10,8 @@ static void keep_left(void *first, void *second, int *count, MPI_Datatype *type)
 int main(void)
 {
     static int out[64], in[64];
-    MPI_Datatype pairs;
+    MPI_Datatype pairs, padded;
+    MPI_Comm ring;
     MPI_Request request;
     MPI_Status status;
     MPI_Op op;
@@ -24,7 +25,12 @@ int main(void)
         MPI_Recv(in, 1, pairs, 0, 0, WORLD, &status); /* the receive */
         MPI_Ssend(out, 8, MPI_INT, 0, 0, WORLD);
     }
+    MPI_Type_create_resized(pairs, 0, 64, &padded);
+    MPI_Type_free(&padded);
     MPI_Type_free(&pairs);
+    MPI_Cart_create(WORLD, 1, &size, (int[]){1}, 0, &ring);
+    MPI_Cart_shift(ring, 0, 1, &in[0], &in[1]);
+    MPI_Comm_free(&ring);
     MPI_Bcast(in, 8, MPI_INT, 0, WORLD);
     MPI_Gather(out, 4, MPI_INT, in, 4, MPI_INT, 1, WORLD);
     MPI_Scatter(out, 4, MPI_INT, in, 4, MPI_INT, 0, WORLD);

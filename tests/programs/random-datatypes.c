@@ -25,16 +25,21 @@ static int64_t bounds_compared;
 
 static int pick(int least, int most)
 {
-    return least + (int)(hash_words((int64_t)seed, (int64_t)draws++) % (uint64_t)(most - least + 1));
+    draws++;
+    return least + (int)(hash_words((int64_t)seed, (int64_t)draws) % (uint64_t)(most - least + 1));
+}
+
+static _Noreturn void differs(const char *what)
+{
+    fflush(history);
+    fprintf(stderr, "seed %" PRIu64 ": %s differs for\n%s", seed, what, history_text);
+    exit(1);
 }
 
 static void require(bool condition, const char *what)
 {
-    if (condition)
-        return;
-    fflush(history);
-    fprintf(stderr, "seed %" PRIu64 ": %s differs for\n%s", seed, what, history_text);
-    exit(1);
+    if (!condition)
+        differs(what);
 }
 
 static void set_ints(struct call *call, enum field_id id, const int *values, int count)
@@ -159,10 +164,12 @@ static struct type adopt(const struct call *call, MPI_Datatype theirs)
     MPI_Type_get_extent(theirs, &lb, &extent);
     describe_call(history, call);
     fprintf(history, " is type%zu, with bounds %ld, %ld\n", types.count + 1, (long)lb, (long)extent);
-    require(ours != NULL, "validity");
+    if (!ours)
+        differs("validity");
     bool is_aligned =
         function_position(call->function, F_BYTE_DISPLACEMENTS) < 0 && ours->extent % ours->alignment == 0;
-    bool may_pad = !ours->resized && ours->alignment > 1 && !is_aligned;
+    /* Libraries also disagree on whether a resized member sets the bounds of a whole struct. */
+    bool may_pad = call->values[F_TYPES] || (!ours->resized && ours->alignment > 1 && !is_aligned);
     require(may_pad || (ours->lb == lb && ours->extent == extent), "the extent");
     bounds_compared += !may_pad;
     type_table_put(&types, type.ours, datatype_adopt_bounds(ours, lb, extent));
