@@ -389,6 +389,7 @@ void matcher_free(struct matcher *matcher)
 {
     channels_free(matcher);
     collectives_free(matcher);
+    map_clear(&matcher->sharings, NULL);
     for (int rank = 0; rank < matcher->trace->ranks; rank++)
         free_rank(&matcher->ranks[rank]);
     free_list(&matcher->step.started);

@@ -94,7 +94,7 @@ struct channel {
 struct matcher {
     const struct trace *trace;
     struct rank_state *ranks;
-    struct map channels, collectives, group_creations;
+    struct map channels, collectives, group_creations, sharings;
     ARRAY(struct observer) observers;
     struct match_step step;
     bool ended;

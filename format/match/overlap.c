@@ -3,10 +3,9 @@
 #include <stdlib.h>
 
 #include "format/match/matcher.h"
+#include "format/support/hash.h"
 
-enum { MOST_RUNS = 1 << 24 };
-
-typedef __typeof__(((struct transfer *)0)->sorted_runs[0]) span_list;
+enum { MOST_RUNS = 1 << 24, MOST_REMEMBERED = 1 << 16 };
 
 static void collect_runs(void *context, struct runs runs)
 {
@@ -43,18 +42,22 @@ bool buffer_overlaps_itself(const struct buffer *buffer)
     return overlaps;
 }
 
+static const struct buffer *buffer_of(const struct in_flight *entry)
+{
+    return entry->is_receive ? &entry->transfer->exchange.receive : &entry->transfer->exchange.send;
+}
+
 static const span_list *runs_of(const struct in_flight *entry)
 {
-    struct transfer *transfer = entry->transfer;
-    span_list *runs = &transfer->sorted_runs[entry->is_receive];
+    span_list *runs = &entry->transfer->sorted_runs[entry->is_receive];
     if (!runs->count)
-        sort_runs(entry->is_receive ? &transfer->exchange.receive : &transfer->exchange.send, runs);
+        sort_runs(buffer_of(entry), runs);
     return runs;
 }
 
 enum sharing { APART, SHARED, TOO_MANY_TO_TELL };
 
-static enum sharing sharing_of(const struct in_flight *one, const struct in_flight *other)
+static enum sharing compare_runs(const struct in_flight *one, const struct in_flight *other)
 {
     const span_list *a = runs_of(one), *b = runs_of(other);
     for (size_t i = 0, j = 0; i < a->count && j < b->count;) {
@@ -66,6 +69,33 @@ static enum sharing sharing_of(const struct in_flight *one, const struct in_flig
             j++;
     }
     return a->count > MOST_RUNS || b->count > MOST_RUNS ? TOO_MANY_TO_TELL : APART;
+}
+
+/* 0 for a buffer that is not worth remembering. */
+static int64_t shape_of(const struct in_flight *entry)
+{
+    const struct buffer *buffer = buffer_of(entry);
+    const struct datatype *type = buffer->first.type;
+    if (buffer->blocks)
+        return 0;
+    return (int64_t)hash_words(buffer->count, buffer->first.count,
+                               (int64_t)hash_bytes(type, offsetof(struct datatype, holders)),
+                               (int64_t)hash_bytes(type + 1, (size_t)type->storage - sizeof *type));
+}
+
+/* A halo exchange asks the same question at every step. */
+static enum sharing sharing_of(struct matcher *matcher, const struct in_flight *one,
+                               const struct in_flight *other)
+{
+    int64_t first = shape_of(one), second = shape_of(other);
+    if (!first || !second)
+        return compare_runs(one, other);
+    uint64_t key = hash_words(first, second, one->span.low - other->span.low);
+    if (matcher->sharings.count == MOST_REMEMBERED)
+        map_clear(&matcher->sharings, NULL);
+    if (!map_get(&matcher->sharings, key))
+        map_put_index(&matcher->sharings, key, compare_runs(one, other));
+    return (enum sharing)map_get_index(&matcher->sharings, key);
 }
 
 /* A reduction's input holds values made for it, and any other input holds bytes that follow from `fill`. */
@@ -94,7 +124,7 @@ static bool meet(struct matcher *matcher, const struct in_flight *later, const s
         share_input(new, old, adopted);
         return false;
     }
-    enum sharing sharing = sharing_of(later, earlier);
+    enum sharing sharing = sharing_of(matcher, later, earlier);
     if (sharing == APART || old->freed)
         return sharing != APART;
     new->overlapped = old->overlapped = true;
@@ -196,4 +226,8 @@ void overlap_end(struct matcher *matcher, struct transfer *transfer)
     remove_entries(state, transfer, buffer_span(&transfer->exchange.receive));
     /* Sends that begin between two completions share a fill, so that faces which cross rarely disagree. */
     state->fill += transfer->exchange.send.count > 0;
+    for (int side = 0; side < 2; side++) {
+        free(transfer->sorted_runs[side].items);
+        transfer->sorted_runs[side] = (span_list){0};
+    }
 }

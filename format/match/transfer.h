@@ -18,6 +18,8 @@ static inline struct call_place call_place_of(const struct call *call)
                                call_either(call, F_SITE, F_ORIGIN_SITE)};
 }
 
+typedef ARRAY(struct span) span_list;
+
 /* The transfer at the other end of a message. */
 struct partner {
     bool found;
@@ -73,7 +75,7 @@ struct transfer {
     bool overlapped; /* it shares bytes with another, and one of the two writes them */
     bool needs_copy; /* it reads bytes that another needs to hold different values */
     int64_t fill;    /* transfers that read the same bytes have the same */
-    ARRAY(struct span) sorted_runs[2];
+    span_list sorted_runs[2];
 
     struct transfer *next_send, *next_receive;
 };

@@ -5,6 +5,9 @@
 
 enum { RANKS_THAT_SCALE = 24 }; /* so that a product stays within a float's exponent */
 
+/* So that arithmetic_reduce gets a loop of its own for each common type. */
+#define INLINE static inline __attribute__((always_inline))
+
 static bool is_logical(int64_t op)
 {
     return op == H_LAND || op == H_LOR || op == H_LXOR;
@@ -44,10 +47,11 @@ static uint64_t below(uint64_t bits, uint64_t bound)
 
 /* Both ends occur, and at different places on neighbouring ranks: bugs that need a top bit or an overflow
  * show only there. */
-static int64_t integer_input(const struct contribution *from, int64_t index, uint64_t bits)
+INLINE int64_t integer_input(const struct contribution *from, int64_t index, uint64_t bits)
 {
     uint64_t width = (uint64_t)from->high - (uint64_t)from->low;
-    int64_t turn = from->elements > 1 ? (index + from->rank) % MIN(from->elements, 8) : from->rank % 2;
+    int64_t turn =
+        from->elements >= 8 ? (index + from->rank) & 7 : (index + from->rank) % MAX(from->elements, 2);
     if (!width)
         return from->low ? from->low : (int64_t)(bits >> 63);
     if (turn < 2)
@@ -56,7 +60,7 @@ static int64_t integer_input(const struct contribution *from, int64_t index, uin
 }
 
 /* Whole numbers small enough that every partial sum is exact. */
-static double summand(uint64_t bits, int part_bytes, int ranks)
+INLINE double summand(uint64_t bits, int part_bytes, int ranks)
 {
     uint64_t bound = MAX(1, (UINT64_C(1) << (part_bytes == 4 ? 23 : 52)) / (uint64_t)ranks);
     return (double)((int64_t)below(bits, 2 * bound + 1) - (int64_t)bound);
@@ -68,10 +72,9 @@ static double factor(uint64_t bits, int rank)
     return factors[bits >> (rank < RANKS_THAT_SCALE ? 61 : 63)];
 }
 
-struct number arithmetic_input(int64_t op, enum handle element, const struct contribution *from,
-                               int64_t index)
+INLINE struct number input(int64_t op, const struct element *type, const struct contribution *from,
+                           int64_t index)
 {
-    const struct element *type = &element_table[element];
     uint64_t bits = scramble(from->seed, index);
     switch (type->arithmetic) {
     case ARITHMETIC_SIGNED:
@@ -93,7 +96,7 @@ struct number arithmetic_input(int64_t op, enum handle element, const struct con
     }
 }
 
-static int64_t combine_integers(int64_t op, bool is_signed, int64_t left, int64_t right)
+INLINE int64_t combine_integers(int64_t op, bool is_signed, int64_t left, int64_t right)
 {
     bool less = is_signed ? left < right : (uint64_t)left < (uint64_t)right;
     switch (op) {
@@ -120,9 +123,8 @@ static int64_t combine_integers(int64_t op, bool is_signed, int64_t left, int64_
     }
 }
 
-struct number arithmetic_combine(int64_t op, enum handle element, struct number left, struct number right)
+INLINE struct number combine(int64_t op, enum arithmetic arithmetic, struct number left, struct number right)
 {
-    enum arithmetic arithmetic = element_table[element].arithmetic;
     if (arithmetic < ARITHMETIC_REAL)
         return (struct number){
             .integer = combine_integers(op, arithmetic == ARITHMETIC_SIGNED, left.integer, right.integer)};
@@ -157,7 +159,7 @@ union scalar {
     long double extended;
 };
 
-static void store_scalar(bool is_real, int bytes, int64_t integer, double real, uint8_t *to)
+INLINE void store_scalar(bool is_real, int bytes, int64_t integer, double real, uint8_t *to)
 {
     union scalar scalar;
     memset(&scalar, 0, sizeof scalar);
@@ -195,9 +197,8 @@ static struct number load_scalar(enum arithmetic arithmetic, int bytes, const ui
     return (struct number){.integer = integer};
 }
 
-void arithmetic_store(enum handle element, struct number number, uint8_t *to)
+INLINE void store(const struct element *type, struct number number, uint8_t *to)
 {
-    const struct element *type = &element_table[element];
     if (type->arithmetic == ARITHMETIC_PAIR) {
         arithmetic_store(type->value, (struct number){(int64_t)number.real, number.real, 0}, to);
         arithmetic_store(type->index, (struct number){number.integer, (double)number.integer, 0},
@@ -208,6 +209,46 @@ void arithmetic_store(enum handle element, struct number number, uint8_t *to)
     } else {
         store_scalar(type->arithmetic == ARITHMETIC_REAL, type->bytes, number.integer, number.real, to);
     }
+}
+
+void arithmetic_store(enum handle element, struct number number, uint8_t *to)
+{
+    store(&element_table[element], number, to);
+}
+
+struct number arithmetic_combine(int64_t op, enum handle element, struct number left, struct number right)
+{
+    return combine(op, element_table[element].arithmetic, left, right);
+}
+
+INLINE void reduce(int64_t op, struct element type, const struct contribution *inputs, size_t input_count,
+                   int64_t first, int64_t count, uint8_t *to)
+{
+    struct number partial[ARITHMETIC_CHUNK];
+    struct contribution from = inputs[0];
+    for (int64_t i = 0; i < count; i++)
+        partial[i] = input(op, &type, &from, first + i);
+    for (size_t next = 1; next < input_count; next++) {
+        from = inputs[next];
+        for (int64_t i = 0; i < count; i++)
+            partial[i] = combine(op, type.arithmetic, partial[i], input(op, &type, &from, first + i));
+    }
+    for (int64_t i = 0; i < count; i++)
+        store(&type, partial[i], to + i * type.bytes);
+}
+
+void arithmetic_reduce(int64_t op, enum handle element, const struct contribution *inputs, size_t input_count,
+                       int64_t first, int64_t count, uint8_t *to)
+{
+    struct element type = element_table[element];
+    if (type.arithmetic == ARITHMETIC_REAL && type.bytes == 8)
+        reduce(op, (struct element){ARITHMETIC_REAL, 8}, inputs, input_count, first, count, to);
+    else if (type.arithmetic == ARITHMETIC_REAL && type.bytes == 4)
+        reduce(op, (struct element){ARITHMETIC_REAL, 4}, inputs, input_count, first, count, to);
+    else if (type.arithmetic == ARITHMETIC_SIGNED && type.bytes == 4)
+        reduce(op, (struct element){ARITHMETIC_SIGNED, 4}, inputs, input_count, first, count, to);
+    else
+        reduce(op, type, inputs, input_count, first, count, to);
 }
 
 struct number arithmetic_load(enum handle element, const uint8_t *from)

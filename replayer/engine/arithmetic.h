@@ -18,8 +18,13 @@ struct contribution {
 };
 
 bool arithmetic_is_defined(int64_t op, enum handle element);
-struct number arithmetic_input(int64_t op, enum handle element, const struct contribution *from,
-                               int64_t index);
+
+enum { ARITHMETIC_CHUNK = 512, LARGEST_ELEMENT = 32 };
+
+/* Stores up to a chunk of the result's elements, from `first` on. The result of one input is that input. */
+void arithmetic_reduce(int64_t op, enum handle element, const struct contribution *inputs, size_t input_count,
+                       int64_t first, int64_t count, uint8_t *to);
+
 struct number arithmetic_combine(int64_t op, enum handle element, struct number left, struct number right);
 bool arithmetic_equal(int64_t op, enum handle element, struct number one, struct number other);
 

@@ -5,8 +5,6 @@
 #include "replayer/engine/arithmetic.h"
 #include "replayer/engine/engine.h"
 
-enum { CHUNK_ELEMENTS = 512, LARGEST_ELEMENT = 32 };
-
 static struct map types_by_handle;
 
 void reduction_register_type(word handle, const struct datatype *type)
@@ -83,12 +81,10 @@ static void fill_with(struct block block, int64_t bytes, int64_t shift, int64_t 
         payload_fill(block, bytes, shift, operand.contribution.seed);
         return;
     }
-    static uint8_t packed[CHUNK_ELEMENTS * LARGEST_ELEMENT];
-    for (int64_t first = 0; first < bytes / size; first += CHUNK_ELEMENTS) {
-        int64_t count = MIN(CHUNK_ELEMENTS, bytes / size - first);
-        for (int64_t i = 0; i < count; i++)
-            arithmetic_store(element, arithmetic_input(op, element, &operand.contribution, first + i),
-                             packed + i * size);
+    static uint8_t packed[ARITHMETIC_CHUNK * LARGEST_ELEMENT];
+    for (int64_t first = 0; first < bytes / size; first += ARITHMETIC_CHUNK) {
+        int64_t count = MIN(ARITHMETIC_CHUNK, bytes / size - first);
+        arithmetic_reduce(op, element, &operand.contribution, 1, first, count, packed);
         block_scatter(block, first * size, count * size, packed);
         engine_show_progress();
     }
@@ -159,26 +155,29 @@ struct wrong_elements {
 
 static struct wrong_elements compare_elements(struct block block, const struct operands *operands)
 {
-    static uint8_t packed[CHUNK_ELEMENTS * LARGEST_ELEMENT];
+    static uint8_t found[ARITHMETIC_CHUNK * LARGEST_ELEMENT], expected[sizeof found];
+    static ARRAY(struct contribution) inputs;
     enum handle element = block.type->element;
     int64_t op = operands->details->op, size = element_table[element].bytes,
             total = block_bytes(block) / size;
-    int64_t skipped = operands->skipped_bytes / size;
     struct wrong_elements wrong = {0};
-    for (int64_t i = 0; i < total; i++) {
-        if (i % CHUNK_ELEMENTS == 0) {
-            block_gather(block, i * size, CHUNK_ELEMENTS * size, packed);
-            engine_show_progress();
+    inputs.count = 0;
+    array_each (operand, &operands->list)
+        *array_push(&inputs) = operand->contribution;
+    for (int64_t first = 0; first < total; first += ARITHMETIC_CHUNK) {
+        int64_t count = MIN(ARITHMETIC_CHUNK, total - first);
+        block_gather(block, first * size, count * size, found);
+        arithmetic_reduce(op, element, inputs.items, inputs.count, operands->skipped_bytes / size + first,
+                          count, expected);
+        engine_show_progress();
+        if (memcmp(found, expected, (size_t)(count * size)) == 0)
+            continue;
+        for (int64_t i = 0; i < count; i++) {
+            struct number one = arithmetic_load(element, expected + i * size),
+                          other = arithmetic_load(element, found + i * size);
+            if (!arithmetic_equal(op, element, one, other) && !wrong.count++)
+                wrong = (struct wrong_elements){first + i, 1, one, other};
         }
-        struct number expected =
-            arithmetic_input(op, element, &operands->list.items[0].contribution, skipped + i);
-        for (size_t j = 1; j < operands->list.count; j++)
-            expected = arithmetic_combine(
-                op, element, expected,
-                arithmetic_input(op, element, &operands->list.items[j].contribution, skipped + i));
-        struct number found = arithmetic_load(element, packed + i % CHUNK_ELEMENTS * size);
-        if (!arithmetic_equal(op, element, expected, found) && !wrong.count++)
-            wrong = (struct wrong_elements){i, 1, expected, found};
     }
     return wrong;
 }

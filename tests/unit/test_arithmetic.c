@@ -10,6 +10,13 @@ static struct number as_stored(enum handle element, struct number number)
     return arithmetic_load(element, bytes);
 }
 
+static struct number input_of(int64_t op, enum handle element, const struct contribution *from, int64_t index)
+{
+    uint8_t bytes[LARGEST_ELEMENT];
+    arithmetic_reduce(op, element, from, 1, index, 1, bytes);
+    return arithmetic_load(element, bytes);
+}
+
 TEST(results_do_not_depend_on_the_order)
 {
     enum { RANKS = 300 };
@@ -20,9 +27,9 @@ TEST(results_do_not_depend_on_the_order)
                 continue;
             struct number inputs[RANKS];
             for (int rank = 0; rank < RANKS; rank++)
-                inputs[rank] = arithmetic_input(
-                    op, element, &(struct contribution){(uint64_t)draw(INT64_MAX), 3, 120, rank, RANKS, 99},
-                    50);
+                inputs[rank] =
+                    input_of(op, element,
+                             &(struct contribution){(uint64_t)draw(INT64_MAX), 3, 120, rank, RANKS, 99}, 50);
             struct number exact = inputs[0];
             for (int rank = 1; rank < RANKS; rank++)
                 exact = arithmetic_combine(op, element, exact, inputs[rank]);
@@ -56,8 +63,7 @@ TEST(integers_stay_in_range_and_reach_both_ends)
         int64_t least = INT64_MAX, most = INT64_MIN;
         for (int64_t i = 0; i < elements; i++) {
             int64_t value =
-                arithmetic_input(H_SUM, H_INT, &(struct contribution){1, -4096, 10239, 3, 4, elements}, i)
-                    .integer;
+                input_of(H_SUM, H_INT, &(struct contribution){1, -4096, 10239, 3, 4, elements}, i).integer;
             least = MIN(least, value);
             most = MAX(most, value);
         }
