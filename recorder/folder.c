@@ -1,9 +1,8 @@
-/* Where the trace goes. Ranks agree through the file system, by symbolic links: making one is atomic
- * everywhere, and it carries a text from the moment that it exists. */
+/* Where the trace goes. Ranks agree through the file system, by hard links: making one is atomic everywhere,
+ * and the file has its text from the moment that it has its name. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,35 +14,36 @@
 
 enum { NAMES_TRIED = 10000 };
 
-static char *read_link(const char *path)
-{
-    char text[PATH_MAX];
-    ssize_t length = readlink(path, text, sizeof text);
-    return length < 0 ? NULL : text_format("%.*s", (int)length, text);
-}
-
 /* Returns the proposal of whoever came first. */
 static char *propose(const char *path, const char *proposal)
 {
-    char *agreed = symlink(proposal, path) == 0 || errno == EEXIST ? read_link(path) : NULL;
-    return agreed ? agreed : fail_null("cannot create %s: %m", path);
+    SCOPED char *draft = text_format("%s.%d.%d", path, session.rank, getpid());
+    if (!file_exists(path)) {
+        if (!file_replace(draft, proposal, strlen(proposal)))
+            return NULL;
+        bool linked = link(draft, path) == 0 || errno == EEXIST || fail("cannot create %s: %m", path);
+        unlink(draft);
+        if (!linked)
+            return NULL;
+    }
+    return file_read(path, NULL);
 }
 
-static char *default_name(const char *name_link)
+static char *default_name(const char *name_file)
 {
     SCOPED char *name = trace_folder_default_name(module_program_path());
-    return propose(name_link, name);
+    return propose(name_file, name);
 }
 
 enum claim { CLAIM_OURS, CLAIM_TAKEN, CLAIM_FAILED };
 
 static enum claim claim_folder(const char *folder, const char *journals, const char *job)
 {
-    SCOPED char *link = text_format("%s/job", journals);
+    SCOPED char *mark = text_format("%s/job", journals);
     SCOPED char *owner = NULL;
     if (trace_folder_holds_archive(folder))
-        owner = read_link(link);
-    else if (!folder_create(journals) || !(owner = propose(link, job)))
+        owner = file_read(mark, NULL);
+    else if (!folder_create(journals) || !(owner = propose(mark, job)))
         return CLAIM_FAILED;
     return owner && strcmp(owner, job) == 0 ? CLAIM_OURS : CLAIM_TAKEN;
 }
@@ -65,8 +65,8 @@ char *folder_join(uint64_t job, int rank, int ranks, const struct journal_clock 
     const char *chosen = getenv("MPIRECORD_DIR");
     bool is_default = !chosen || !*chosen;
     SCOPED char *job_text = text_format("%016" PRIx64, job);
-    SCOPED char *name_link = text_format(".mpirecord-%s", job_text);
-    SCOPED char *base = is_default ? default_name(name_link) : text_copy(chosen);
+    SCOPED char *name_file = text_format(".mpirecord-%s", job_text);
+    SCOPED char *base = is_default ? default_name(name_file) : text_copy(chosen);
     if (!base)
         return NULL;
     for (int attempt = 1; attempt <= NAMES_TRIED; attempt++) {
@@ -76,7 +76,7 @@ char *folder_join(uint64_t job, int rank, int ranks, const struct journal_clock 
         if (claim == CLAIM_OURS && journal_create(journal, journals, rank, ranks, 0, clock)) {
             SCOPED char *tally = text_format("%s/joined", journals);
             if (is_default && file_tally(tally) == ranks)
-                unlink(name_link);
+                unlink(name_file);
             place_anchor(folder);
             return realpath(folder, NULL);
         }

@@ -122,7 +122,7 @@ static bool open_trace(void)
         return false;
     ASK(Comm_rank, abi.predefined[H_COMM_WORLD], (word)&session.rank);
     ASK(Comm_size, abi.predefined[H_COMM_WORLD], (word)&session.size);
-    stack_start();
+    stack_start(!mpirecord_replay_link.active);
     clock_refine(&first_clock);
     session.folder = folder_join(agree_on_job(), session.rank, session.size, &first_clock, &journal);
     return session.folder && add_stream(&journal);

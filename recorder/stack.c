@@ -22,7 +22,7 @@ static struct {
 
 static char program[PATH_MAX], first_folder[PATH_MAX];
 
-void stack_start(void)
+void stack_start(bool rehearse)
 {
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0 ||
         !getcwd(first_folder, sizeof first_folder))
@@ -35,8 +35,8 @@ void stack_start(void)
     unwinder.begin = dlsym(library, SYMBOL_NAME(unw_init_local));
     unwinder.step = dlsym(library, SYMBOL_NAME(unw_step));
     unwinder.get_register = dlsym(library, SYMBOL_NAME(unw_get_reg));
-    /* Its first use allocates, which must not be left to a signal handler. */
-    stack_take(&(struct stack){0}, 1);
+    if (rehearse)
+        stack_take(&(struct stack){0}, 1);
 }
 
 const char *module_program_path(void)

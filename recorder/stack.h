@@ -17,7 +17,9 @@ struct module {
     bool is_recorder;
 };
 
-void stack_start(void);
+/* libunwind opens descriptors and maps memory on first use, which is better not left to a crash. But it also
+ * upsets Valgrind, which a replay may be running under. */
+void stack_start(bool rehearse);
 
 /* The calling thread's stack, at most `depth` frames of it. */
 void stack_take(struct stack *stack, int depth);

@@ -30,6 +30,8 @@ static const char *disagreement(const struct transfer *one, const struct transfe
         return "function";
     if (one->root != other->root)
         return "root";
+    if (transfer_family(one) == FAMILY_ALLTOALL && one->exchange.in_place != other->exchange.in_place)
+        return "use of MPI_IN_PLACE";
     if (MIN(one->op, H_FIRST_MADE) != MIN(other->op, H_FIRST_MADE))
         return "operation";
     if (has_equal_shares(one->place.function) && !one->invalid && !other->invalid &&

@@ -170,6 +170,8 @@ static struct wrong_elements compare_elements(struct block block, const struct o
         arithmetic_reduce(op, element, inputs.items, inputs.count, operands->skipped_bytes / size + first,
                           count, expected);
         engine_show_progress();
+        datatype_clear_padding(block.type, first * size, count * size, found);
+        datatype_clear_padding(block.type, first * size, count * size, expected);
         if (memcmp(found, expected, (size_t)(count * size)) == 0)
             continue;
         for (int64_t i = 0; i < count; i++) {

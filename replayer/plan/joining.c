@@ -227,6 +227,9 @@ void completion_join(struct completion *completion, struct collective *collectiv
         completion_begin(completion, joining.rank, function_id(function));
     else
         begin_moving_data(&joining);
+    /* Without a root, it is all members or none. */
+    if (joining.model->exchange.in_place && !family_has_root(function->family))
+        call_set(&completion->call, F_SENDBUF, BUFFER_IN_PLACE);
     call_set(&completion->call, F_ROOT, joining.model->root);
     call_set(&completion->call, F_COMM, collective->comm);
     completion_add(completion);

@@ -94,12 +94,13 @@ run() {
     [[ $status == "$wanted" ]] || fail "exit status $status, not $wanted, from: $*"
 }
 
-# start_job TRACE RANKS PROGRAM...: records in the background, with $preload below the recorder. Output goes to ./job.
+# start_job TRACE RANKS PROGRAM...: records in the background, with $above and $preload around the
+# recorder. Output goes to ./job.
 start_job() {
     local trace=$1 ranks=$2
     shift 2
     rm -rf "$trace"
-    "${mpiexec[@]}" -n "$ranks" env MPIRECORD_DIR="$trace" LD_PRELOAD="$recorder:$yielder${preload:+:$preload}" "$@" \
+    "${mpiexec[@]}" -n "$ranks" env MPIRECORD_DIR="$trace" LD_PRELOAD="${above:+$above:}$recorder:$yielder${preload:+:$preload}" "$@" \
         >job 2>&1 </dev/null &
     job=$!
 }
