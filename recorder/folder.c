@@ -1,7 +1,6 @@
 /* Where the trace goes. Ranks agree through the file system, by hard links: making one is atomic everywhere,
  * and the file has its text from the moment that it has its name. */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -52,11 +51,7 @@ static enum claim claim_folder(const char *folder, const char *journals, const c
 static void place_anchor(const char *folder)
 {
     SCOPED char *path = text_format("%s/" ARCHIVE_ANCHOR, folder);
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor >= 0) {
-        file_write_at(descriptor, UNSEALED_ANCHOR, strlen(UNSEALED_ANCHOR), 0);
-        close(descriptor);
-    }
+    free(propose(path, UNSEALED_ANCHOR));
 }
 
 char *folder_join(uint64_t job, int rank, int ranks, const struct journal_clock *clock,

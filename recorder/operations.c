@@ -255,6 +255,8 @@ void operations_end(struct frame *frame, int error_class)
         end(&frame->operation, call, H_NULL, frame->statuses, error_class != 0);
     frame->operation.function = NULL;
     exchange_release(&frame->operation.exchange);
+    if (!happened && frame->comm && family_is_collective(family))
+        frame->comm->comm.collectives--; /* the other members know nothing of it */
     if (!happened || call_was_idle(call))
         return;
     if (family_waits(family)) {

@@ -21,12 +21,24 @@ static struct sigaction theirs[NSIG];
 static _Atomic bool leading[NSIG], survived;
 static _Atomic int survivals;
 
+static __typeof__(sigaction) *next_sigaction;
+static __typeof__(signal) *next_signal, *next_sysv_signal;
+
+/* Not left to their first use, which may be in a handler; but another library's constructor may come first.
+ */
+static __attribute__((constructor)) void find_next_functions(void)
+{
+    if (next_sigaction)
+        return;
+    next_signal = dlsym(RTLD_NEXT, "signal");
+    next_sysv_signal = dlsym(RTLD_NEXT, "__sysv_signal");
+    next_sigaction = dlsym(RTLD_NEXT, "sigaction");
+}
+
 static int real_sigaction(int number, const struct sigaction *action, struct sigaction *previous)
 {
-    static __typeof__(sigaction) *next;
-    if (!next)
-        next = dlsym(RTLD_NEXT, "sigaction");
-    return next(number, action, previous);
+    find_next_functions();
+    return next_sigaction(number, action, previous);
 }
 
 static void handle(int number, siginfo_t *info, void *context);
@@ -109,21 +121,22 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
 }
 
 /* glibc's own `signal` would go around the function above. */
-static sighandler_t set_handler(const char *name, int number, sighandler_t handler, unsigned flags)
+static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags)
 {
-    if (!is_led(number))
-        return ((__typeof__(signal) *)dlsym(RTLD_NEXT, name))(number, handler);
     struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags}, previous;
     return sigaction(number, &action, &previous) == 0 ? previous.sa_handler : SIG_ERR;
 }
 
 EXPORTED sighandler_t signal(int number, sighandler_t handler)
 {
-    return set_handler("signal", number, handler, SA_RESTART);
+    find_next_functions();
+    return is_led(number) ? set_handler(number, handler, SA_RESTART) : next_signal(number, handler);
 }
 
 EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler)
 {
-    return set_handler("__sysv_signal", number, handler, SA_RESETHAND | SA_NODEFER);
+    find_next_functions();
+    return is_led(number) ? set_handler(number, handler, SA_RESETHAND | SA_NODEFER)
+                          : next_sysv_signal(number, handler);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name, *-reserved-identifier) */

@@ -171,10 +171,9 @@ static int run_and_report(struct replay *replay)
     /* The user's launcher would end us too once a supervisor leaves, so there the report comes first. */
     if (!replay->under_launcher)
         run_dismiss(&replay->run);
-    int status = EXIT_NOT_TRIED;
-    if (!process_interruption() || (replay->run.hung && replay->run.hold))
-        status = command_finish(read_outcome(replay) ? replay_report(replay) : error_report(EXIT_NOT_TRIED));
-    return status;
+    if (process_interruption())
+        return EXIT_NOT_TRIED;
+    return command_finish(read_outcome(replay) ? replay_report(replay) : error_report(EXIT_NOT_TRIED));
 }
 
 int replay_main(const struct replay_options *options, bool under_launcher)
@@ -200,7 +199,6 @@ int replay_main(const struct replay_options *options, bool under_launcher)
     trace_close(replay.own_trace);
     trace_close(replay.trace);
     workplace_remove();
-    if (!replay.run.hung || !options->hold)
-        process_obey_interruption();
+    process_obey_interruption();
     return status;
 }

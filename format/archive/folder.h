@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <string.h>
 
 #define ARCHIVE_NAME "trace"
 #define ARCHIVE_ANCHOR ARCHIVE_NAME ".otf2"
@@ -10,6 +11,11 @@
 /* What stands at the anchor's path until the archive is there. */
 #define UNSEALED_ANCHOR                                                                                      \
     "This trace is not sealed yet. Any mpitrace or mpireplay command that opens it turns it into OTF2.\n"
+
+static inline bool anchor_is_otf2(const char *head, size_t size)
+{
+    return size > 7 && memcmp(head + 2, "OTF2", 5) == 0;
+}
 
 /* The program's name and the time. */
 char *trace_folder_default_name(const char *program);

@@ -39,9 +39,9 @@ bool seal_deliver(const struct seal *seal, const char *staging, const char *name
 
 static bool is_sealed(const char *folder)
 {
-    SCOPED char *path = text_format("%s/" ARCHIVE_ANCHOR, folder);
-    SCOPED char *anchor = file_read(path, NULL);
-    return anchor && *anchor && strcmp(anchor, UNSEALED_ANCHOR) != 0;
+    size_t size;
+    SCOPED char *path = text_format("%s/" ARCHIVE_ANCHOR, folder), *anchor = file_read(path, &size);
+    return anchor && anchor_is_otf2(anchor, size);
 }
 
 static bool has_summary(const struct seal *seal, int rank)
@@ -62,15 +62,18 @@ static void remove_journals(const char *folder)
     folder_remove(path);
 }
 
-static bool finish(const struct seal *seal)
+static bool finish(const struct seal *seal, bool keep_journals)
 {
-    for (int rank = 0; rank < seal->ranks; rank++)
-        if ((process_interruption() && !fail("interrupted")) ||
-            (!has_summary(seal, rank) && !seal_rank(seal, rank)))
+    for (int rank = 0; rank < seal->ranks; rank++) {
+        if (process_interruption())
+            return fail("interrupted");
+        if (!has_summary(seal, rank) && !seal_rank(seal, rank))
             return false;
+    }
     if (!seal_definitions(seal))
         return false;
-    remove_journals(seal->target);
+    if (!keep_journals)
+        remove_journals(seal->target);
     return true;
 }
 
@@ -84,7 +87,7 @@ bool seal_finished_rank(const char *folder, int rank, int ranks)
         return true;
     /* Where the file system has no locks, being last is enough: commands then seal elsewhere. */
     int lock = lock_journals(folder);
-    bool sealed = is_sealed(folder) || finish(&seal);
+    bool sealed = is_sealed(folder) || finish(&seal, false);
     if (lock >= 0)
         close(lock);
     return sealed;
@@ -145,37 +148,72 @@ static void seal_ranks_in_parallel(const struct seal *seal)
             waitpid(started[helper], NULL, 0);
 }
 
+/* An archive made while journals were missing stands only until more are copied in from other nodes. The
+ * others are kept for that, and this file says how many they were. */
+static char *partial_mark(const char *folder)
+{
+    return text_format("%s/" JOURNAL_FOLDER "/partial", folder);
+}
+
+static bool is_up_to_date(const char *folder)
+{
+    SCOPED char *path = partial_mark(folder), *count = file_read(path, NULL);
+    struct survey survey = {0};
+    return is_sealed(folder) &&
+           (!count || !survey_journals(folder, &survey) || survey.found == strtol(count, NULL, 10));
+}
+
+static bool seal_in_place(const char *folder, const struct survey *survey)
+{
+    struct seal seal = {folder, folder, survey->ranks};
+    SCOPED char *anchor = text_format("%s/" ARCHIVE_ANCHOR, folder), *mark = partial_mark(folder);
+    SCOPED char *count = text_format("%d", survey->found);
+    bool is_partial = survey->found < survey->ranks;
+    if (file_exists(mark)) {
+        if (!file_replace(anchor, UNSEALED_ANCHOR, strlen(UNSEALED_ANCHOR)))
+            return false;
+        for (int rank = 0; rank < survey->ranks; rank++) {
+            SCOPED char *summary = seal_side_file(folder, rank, SIDE_SUMMARY);
+            unlink(summary);
+        }
+        unlink(mark);
+    }
+    if (is_partial && !file_replace(mark, count, strlen(count)))
+        return false;
+    seal_ranks_in_parallel(&seal);
+    return finish(&seal, is_partial);
+}
+
 static char *seal_journals(const char *folder, bool may_write)
 {
     struct survey survey = {0};
     if (!survey_journals(folder, &survey))
         return NULL;
-    /* Missing journals may yet be copied in from other nodes. */
-    bool in_place = may_write && !survey.live && survey.found == survey.ranks;
-    char *target = in_place ? text_copy(folder) : folder_create_temporary("mpitrace");
+    if (may_write && !survey.live)
+        return seal_in_place(folder, &survey) ? text_copy(folder) : NULL;
+    char *target = folder_create_temporary("mpitrace");
     if (!target)
         return NULL;
-    struct seal seal = {folder, in_place ? folder : target, survey.ranks};
+    struct seal seal = {folder, target, survey.ranks};
     seal_ranks_in_parallel(&seal);
-    if (finish(&seal))
+    if (finish(&seal, false))
         return target;
-    if (!in_place)
-        folder_remove(target);
+    folder_remove(target);
     free(target);
     return NULL;
 }
 
 char *seal_if_needed(const char *folder)
 {
-    SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
+    SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder), *mark = partial_mark(folder);
     if (is_sealed(folder) && !file_exists(journals))
         return text_copy(folder);
     int lock = lock_journals(folder);
-    char *sealed = is_sealed(folder) ? NULL : seal_journals(folder, lock >= 0);
+    char *sealed = is_up_to_date(folder) ? NULL : seal_journals(folder, lock >= 0);
     /* Someone else may have finished meanwhile, or been killed before tidying up. */
-    if (!sealed && is_sealed(folder)) {
+    if (!sealed && is_up_to_date(folder)) {
         sealed = text_copy(folder);
-        if (lock >= 0)
+        if (lock >= 0 && !file_exists(mark))
             remove_journals(folder);
     }
     if (lock >= 0)

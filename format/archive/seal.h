@@ -20,7 +20,7 @@ bool seal_definitions(const struct seal *seal);
 bool seal_finished_rank(const char *folder, int rank, int ranks);
 
 /* Returns a folder that holds the trace sealed, to be freed. That is `folder` if possible. A run that is
- * alive, incomplete or read-only is sealed into a temporary folder, which the caller removes. */
+ * alive or read-only is sealed into a temporary folder, which the caller removes. */
 char *seal_if_needed(const char *folder);
 
 /* Whether any rank of the run is still alive. */

@@ -22,7 +22,7 @@ static bool begins_like_anchor(const char *path)
     size_t got = fread(head, 1, sizeof head, file);
     fclose(file);
     bool unsealed = got == sizeof head && memcmp(head, UNSEALED_ANCHOR, sizeof head) == 0;
-    return unsealed || (got > 7 && memcmp(head + 2, "OTF2", 5) == 0) ||
+    return unsealed || anchor_is_otf2(head, got) ||
            fail("%s is not a trace; give the " ARCHIVE_ANCHOR " of a recording, or its folder", path);
 }
 

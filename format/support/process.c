@@ -114,6 +114,11 @@ int process_interruption(void)
     return interruption;
 }
 
+void process_forget_interruption(void)
+{
+    interruption = 0;
+}
+
 void process_obey_interruption(void)
 {
     if (interruption) {

@@ -37,6 +37,9 @@ void process_catch_interruptions(void);
 /* The signal that was caught, or 0. */
 int process_interruption(void);
 
+/* For a command that was waiting for just that. */
+void process_forget_interruption(void);
+
 /* Dies of the caught signal, if there was one. */
 void process_obey_interruption(void);
 

@@ -96,6 +96,7 @@ static void hold(struct run *run)
             fprintf(stderr, "  rank %d  pid %d\n", rank, run->reports[rank].pid);
     while (!process_interruption() && run->child && !all_are_gone(run))
         look(run, true);
+    process_forget_interruption();
 }
 
 static void stop(struct run *run)

@@ -75,6 +75,20 @@ expect '.verdict == "stopped" and .call == "MPI_Abort" and .rank == 1 and .blame
 replay 0 trace "$mpi"
 expect '.verdict == "clean" and .recorded == "stopped"'
 
+# With a rank's journal missing there is still an archive, which is made again when that turns up.
+start_job trace 3 ./faults any-computing
+await 60 test -e trace/journal/0.evidence -a -e trace/journal/1.evidence
+kill_job
+mv trace/journal/2.0.journal .
+check 1 trace
+expect '.verdict == "stopped" and (.findings | map(.kind)) == ["lost-ranks"] and .findings[0].ranks == [2]'
+expect_valid_otf2 trace
+replay 0 trace "$mpi"
+mv 2.0.journal trace/journal/
+check 1 trace
+expect '.verdict == "stopped" and .findings == [] and .calls == 13'
+[[ ! -e trace/journal ]] || fail "the journals were kept"
+
 record_ending trace 3 ./faults exits
 check 1 trace
 expect '.verdict == "stopped" and .rank == 1 and (.summary | test("status 5"))'

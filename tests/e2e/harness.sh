@@ -26,7 +26,7 @@ export OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_pl
 recorder=$build/lib/librecord.so
 yielder=$build/lib/mpireplay/libyield.so
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+trap '[[ -z ${job:-} ]] || has_ended "$job" || kill_job; rm -rf "$scratch"' EXIT
 cd "$scratch"
 mkdir tmp
 export TMPDIR=$scratch/tmp
@@ -178,6 +178,7 @@ shows() {
 record_hang() {
     start_job "$@"
     await 120 shows "$1" '.verdict == "hang" and .running and (.stack | length > 0)'
+    sleep 0.5 # for the heartbeats of the other ranks
     kill_job
 }
 
