@@ -129,10 +129,19 @@ static void finish_dying(const char *ending, bool from_handler)
     watchdog_name_evidence();
 }
 
+/* Comes before the abort goes on file, since the launcher may kill us at any moment from here on. */
+static void look_for_cause_of_abort(void)
+{
+    if (this_stream && this_stream->depth)
+        watchdog_check_neighbours();
+}
+
 void evidence_of_signal(const siginfo_t *signal)
 {
     if (!begin_dying())
         return;
+    if (signal->si_signo == SIGABRT)
+        look_for_cause_of_abort();
     add_number(PROPERTY_SIGNAL, signal->si_signo);
     if (signal->si_code > 0 && (signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS))
         add_number(PROPERTY_FAULT_ADDRESS, (int64_t)signal->si_addr);
@@ -156,6 +165,8 @@ void evidence_of_abort(int error_code)
     /* MPI_Abort passes the application's number, and MPICH's failed assertions pass 1. */
     bool asked_for = this_stream && this_stream->depth &&
                      this_stream->frames[this_stream->depth - 1]->call.function->family == FAMILY_ABORT;
+    if (!asked_for)
+        look_for_cause_of_abort();
     if (!asked_for && error_code > 1 && ASK(Error_string, (word)error_code, (word)words, (word)&length) == 0)
         add_text(PROPERTY_ERROR, words);
     add_number(PROPERTY_EXIT_STATUS, error_code);

@@ -22,7 +22,8 @@ void evidence_withdraw(void);
 
 bool evidence_is_of_death(void);
 
-/* naming.c: for the watchdog, and not safe in a signal handler. */
+/* neighbours.c and naming.c: for the watchdog, and not safe in a signal handler. */
+void neighbours_note_loss(void);
 void naming_save(bool is_dying);
 
 /* signals.c */

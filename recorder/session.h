@@ -74,5 +74,7 @@ void watchdog_start(void);
 void watchdog_stop(void);
 void watchdog_beat(void);
 
-/* Has the watchdog save names for the evidence, and waits a while for that. Safe in a signal handler. */
+/* These have the watchdog call naming_save and neighbours_note_loss, and wait a while for that. They are safe
+ * in a signal handler. */
 void watchdog_name_evidence(void);
+void watchdog_check_neighbours(void);

@@ -12,14 +12,14 @@ enum {
     BEAT_NANOSECONDS = 200 * 1000 * 1000,
     BEATS_BEFORE_STACK = 3,
     BEATS_BEFORE_NAMES = 5,
-    NAMING_MILLISECONDS = 3000,
+    ERRAND_MILLISECONDS = 3000,
     BEATS_BEFORE_PARDON =
         5, /* a rank that still makes calls this long after a fatal signal has survived it */
 };
 
 static pthread_t thread;
 static sem_t bell;
-static _Atomic bool running, names_wanted;
+static _Atomic bool running, names_wanted, neighbours_wanted;
 
 struct watch {
     int64_t finished, polls[MAX_THREADS];
@@ -114,6 +114,9 @@ static void *keep_watch(void *unused)
             clock_refine(&session.streams[0]->journal.header->clock);
             watchdog_beat();
             look(&watch);
+        } else if (neighbours_wanted) {
+            neighbours_note_loss();
+            neighbours_wanted = false;
         } else if (names_wanted) {
             naming_save(true);
             names_wanted = false;
@@ -123,14 +126,24 @@ static void *keep_watch(void *unused)
 }
 
 /* The work is not done in place because it allocates, and the crash may be inside malloc. */
-void watchdog_name_evidence(void)
+static void send_on_errand(_Atomic bool *wanted)
 {
     if (!running || mpirecord_replay_link.active || pthread_equal(thread, pthread_self()))
         return;
-    names_wanted = true;
+    *wanted = true;
     sem_post(&bell);
-    for (int waited = 0; names_wanted && waited < NAMING_MILLISECONDS; waited++)
+    for (int waited = 0; *wanted && waited < ERRAND_MILLISECONDS; waited++)
         usleep(1000);
+}
+
+void watchdog_name_evidence(void)
+{
+    send_on_errand(&names_wanted);
+}
+
+void watchdog_check_neighbours(void)
+{
+    send_on_errand(&neighbours_wanted);
 }
 
 void watchdog_start(void)

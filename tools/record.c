@@ -81,7 +81,7 @@ static void seal(const char *folder)
         }
         usleep(10000);
     }
-    SCOPED char *sealed = seal_if_needed(folder);
+    SCOPED char *sealed = seal_if_needed(folder, true);
     if (!sealed)
         error_print("%s", error_message());
     else if (strcmp(sealed, folder) != 0)

@@ -6,6 +6,7 @@
 
 #include "format/support/files.h"
 #include "format/support/hash.h"
+#include "format/support/process.h"
 #include "format/support/text.h"
 
 static int number_in(const char *name)
@@ -64,9 +65,7 @@ static uint64_t hydra_job(void)
         return 0;
     if (facts.local_size != facts.size)
         return hydra_control_port(proxy.pid);
-    /* Not the host name, which each rank's container may have its own of. */
-    SCOPED char *machine = file_read("/proc/sys/kernel/random/boot_id", NULL);
-    return hash_words(proxy.pid, machine ? (int64_t)hash_text(machine) : 0);
+    return hash_words(proxy.pid, (int64_t)this_machine());
 }
 
 uint64_t launcher_job(void)

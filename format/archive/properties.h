@@ -15,6 +15,9 @@
 #define PROPERTY_STACK_CALL "stack call" /* how many calls the rank had begun when that was taken */
 #define PROPERTY_SIGNAL "signal"
 #define PROPERTY_FAULT_ADDRESS "fault address"
+#define PROPERTY_OUTLIVED                                                                                    \
+    "outlived" /* a rank on the same machine that was gone when this one began to die                        \
+                */
 #define PROPERTY_EXIT_STATUS "exit status"
 #define PROPERTY_ERROR "error"     /* the library's words for a fatal error */
 #define PROPERTY_IN_CALL "in call" /* 1 if the thread that ended it was in MPI, and not in a callback */

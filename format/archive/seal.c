@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "format/archive/schema.h"
@@ -95,8 +96,16 @@ bool seal_finished_rank(const char *folder, int rank, int ranks)
 
 struct survey {
     int ranks, found;
-    bool live;
+    bool live, may_be_live;
 };
+
+/* Some cluster file systems keep locks within each node, and show another node's mapped writes only late. */
+static bool beat_lately_elsewhere(const struct journal_header *header)
+{
+    enum { LATELY_SECONDS = 300 };
+    int64_t last_beat = journal_clock_nanoseconds(&header->clock, header->heartbeat) / 1000000000;
+    return header->machine != this_machine() && time(NULL) - last_beat < LATELY_SECONDS;
+}
 
 static bool survey_journals(const char *folder, struct survey *survey)
 {
@@ -114,6 +123,7 @@ static bool survey_journals(const char *folder, struct survey *survey)
                                                     fail("%s is from another run", path));
         survey->ranks = journal.header.ranks;
         survey->live |= journal.live;
+        survey->may_be_live |= beat_lately_elsewhere(&journal.header);
         survey->found++;
         journal_reader_close(&journal);
     }
@@ -157,10 +167,11 @@ static char *partial_mark(const char *folder)
 
 static bool is_up_to_date(const char *folder)
 {
+    if (!is_sealed(folder))
+        return false;
     SCOPED char *path = partial_mark(folder), *count = file_read(path, NULL);
     struct survey survey = {0};
-    return is_sealed(folder) &&
-           (!count || !survey_journals(folder, &survey) || survey.found == strtol(count, NULL, 10));
+    return !count || !survey_journals(folder, &survey) || survey.found == strtol(count, NULL, 10);
 }
 
 static bool seal_in_place(const char *folder, const struct survey *survey)
@@ -184,12 +195,12 @@ static bool seal_in_place(const char *folder, const struct survey *survey)
     return finish(&seal, is_partial);
 }
 
-static char *seal_journals(const char *folder, bool may_write)
+static char *seal_journals(const char *folder, bool may_write, bool job_is_over)
 {
     struct survey survey = {0};
     if (!survey_journals(folder, &survey))
         return NULL;
-    if (may_write && !survey.live)
+    if (may_write && !survey.live && (job_is_over || !survey.may_be_live))
         return seal_in_place(folder, &survey) ? text_copy(folder) : NULL;
     char *target = folder_create_temporary("mpitrace");
     if (!target)
@@ -203,13 +214,13 @@ static char *seal_journals(const char *folder, bool may_write)
     return NULL;
 }
 
-char *seal_if_needed(const char *folder)
+char *seal_if_needed(const char *folder, bool job_is_over)
 {
     SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder), *mark = partial_mark(folder);
     if (is_sealed(folder) && !file_exists(journals))
         return text_copy(folder);
     int lock = lock_journals(folder);
-    char *sealed = is_up_to_date(folder) ? NULL : seal_journals(folder, lock >= 0);
+    char *sealed = is_up_to_date(folder) ? NULL : seal_journals(folder, lock >= 0, job_is_over);
     /* Someone else may have finished meanwhile, or been killed before tidying up. */
     if (!sealed && is_up_to_date(folder)) {
         sealed = text_copy(folder);

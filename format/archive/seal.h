@@ -20,8 +20,8 @@ bool seal_definitions(const struct seal *seal);
 bool seal_finished_rank(const char *folder, int rank, int ranks);
 
 /* Returns a folder that holds the trace sealed, to be freed. That is `folder` if possible. A run that is
- * alive or read-only is sealed into a temporary folder, which the caller removes. */
-char *seal_if_needed(const char *folder);
+ * or may be alive, or is read-only, is sealed into a temporary folder, which the caller removes. */
+char *seal_if_needed(const char *folder, bool job_is_over);
 
 /* Whether any rank of the run is still alive. */
 bool seal_must_wait(const char *folder);
@@ -29,7 +29,7 @@ bool seal_must_wait(const char *folder);
 /* The side files of a rank, in the journal folder under `folder`. To be freed. */
 #define SIDE_SUMMARY "summary"   /* by seal_rank */
 #define SIDE_EVIDENCE "evidence" /* by the rank, as it crashes or waits */
-#define SIDE_ENDING "ending"     /* by a parent that saw it end */
+#define SIDE_ENDING "ending"     /* by its watchdog, or by a parent that saw it end */
 char *seal_side_file(const char *folder, int rank, const char *kind);
 
 /* Moves a finished file into the archive, making sure of it first if the journals will then go. */

@@ -57,7 +57,7 @@ static bool open_archive(struct trace *trace, const char *path)
     SCOPED char *parent = text_copy(anchor);
     trace->folder = text_copy(dirname(parent));
     if (text_ends_with(anchor, "/" ARCHIVE_ANCHOR)) {
-        SCOPED char *sealed = seal_if_needed(trace->folder);
+        SCOPED char *sealed = seal_if_needed(trace->folder, false);
         if (!sealed)
             return false;
         if (strcmp(sealed, trace->folder) != 0)

@@ -92,6 +92,7 @@ int64_t *causes_spread(const struct checker *checker);
 
 /* crash.c and hang.c add failures. */
 bool crash_happened_on(const struct checker *checker, int rank);
+int crash_cause_of_abort(const struct checker *checker, int rank); /* a peer that was killed first, or -1 */
 void crash_explain(struct checker *checker);
 bool hang_explain(struct checker *checker, const struct endgame *endgame);
 void stop_explain(struct checker *checker, const struct endgame *endgame);

@@ -249,6 +249,15 @@ void stop_explain(struct checker *checker, const struct endgame *endgame)
         failure_add(checker, VERDICT_STOPPED, BLAME_UNKNOWN, (struct call_place){.rank = -1},
                     text_copy("the job was killed, with nothing stuck"));
     describe_waiting(checker, &(range_list){&(struct range){0, ranks - 1}, 1, 1}, true, &failure->details);
+    for (int rank = 0; rank < ranks; rank++) {
+        if (crash_cause_of_abort(checker, rank) >= 0) {
+            text_append(
+                &failure->details,
+                "Rank %d was killed first, as for lack of memory, and the library then aborted rank %d.\n",
+                crash_cause_of_abort(checker, rank), rank);
+            return;
+        }
+    }
     if (anyone_waited_long && computing >= 0) {
         SCOPED char *call = describe_place(&checker->diagnosis, checker->matcher->ranks[computing].last);
         text_append(&failure->details, "Others were waiting while rank %d computed.\n  last call: %s\n",

@@ -31,6 +31,7 @@ struct journal_header {
     _Atomic uint64_t last_segment;
     struct journal_clock clock;
     _Atomic int64_t heartbeat; /* the last tick at which the process was known to live */
+    uint64_t machine;          /* on which its lock is sure to be seen */
 };
 
 /* To be freed. */

@@ -9,6 +9,7 @@
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/hash.h"
+#include "format/support/process.h"
 #include "format/support/text.h"
 #include "format/version.h"
 
@@ -59,6 +60,8 @@ bool journal_create(struct journal_writer *journal, const char *folder, int rank
     header->ranks = ranks;
     header->thread = thread;
     header->clock = *clock;
+    header->heartbeat = clock->base_tick;
+    header->machine = this_machine();
     *journal =
         (struct journal_writer){header, (uint8_t *)header + JOURNAL_HEADER_SIZE, .descriptor = descriptor};
     if (file_move(draft, path))

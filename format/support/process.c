@@ -11,8 +11,16 @@
 #include <wordexp.h>
 
 #include "format/support/error.h"
+#include "format/support/files.h"
+#include "format/support/hash.h"
 #include "format/support/memory.h"
 #include "format/support/text.h"
+
+uint64_t this_machine(void)
+{
+    SCOPED char *boot = file_read("/proc/sys/kernel/random/boot_id", NULL);
+    return boot ? hash_text(boot) : 0;
+}
 
 void command_line_add(struct command_line *line, const char *format, ...)
 {

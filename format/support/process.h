@@ -2,7 +2,11 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
+
+/* Names the running kernel. A host name would not do, since each container may have its own. */
+uint64_t this_machine(void);
 
 /* A command line being put together. It owns its words. */
 struct command_line {

@@ -75,6 +75,14 @@ expect '.verdict == "stopped" and .call == "MPI_Abort" and .rank == 1 and .blame
 replay 0 trace "$mpi"
 expect '.verdict == "clean" and .recorded == "stopped"'
 
+# UCX aborts a rank whose peer is gone. The shell hides the death from the launcher for long enough.
+if [[ $mpi == debian-mpich ]]; then
+    record_ending trace 2 sh -c './faults killed-sender; sleep 2'
+    run 1 mpitrace check trace
+    expect_text '^stopped: '
+    expect_text 'Rank 1 was killed first, .* aborted rank 0'
+fi
+
 # With a rank's journal missing there is still an archive, which is made again when that turns up.
 start_job trace 3 ./faults any-computing
 await 60 test -e trace/journal/0.evidence -a -e trace/journal/1.evidence

@@ -211,6 +211,18 @@ static void exits(void)
     MPI_Recv(in, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
 }
 
+/* Rank 1 is killed while rank 0 has yet to fetch its message. */
+static void killed_sender(void)
+{
+    ring(N);
+    if (rank == 1) {
+        MPI_Isend(out, N, MPI_INT, 0, 0, WORLD, &requests[0]);
+        raise(SIGKILL);
+    }
+    usleep(300000);
+    MPI_Recv(in, N, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -236,6 +248,7 @@ int main(int argc, char **argv)
         {"handled-crash", handled_crash},
         {"aborts", aborts},
         {"exits", exits},
+        {"killed-sender", killed_sender},
     };
     return play(argc, argv, scenarios, COUNT_OF(scenarios));
 }
