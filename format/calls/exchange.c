@@ -89,7 +89,7 @@ static struct buffer own(struct reading *reading, struct exchange *exchange, con
     if (!exchange->in_place)
         return single(side_block(reading, side));
     reading->valid &= other->count > 0;
-    return other->count ? single(buffer_block(other, reading->rank)) : (struct buffer){0};
+    return other->count > 0 ? single(buffer_block(other, reading->rank)) : (struct buffer){0};
 }
 
 static void read_reduction(struct reading *reading, struct exchange *exchange)
