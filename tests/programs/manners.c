@@ -60,7 +60,9 @@ static void window(void)
 {
     int *exposed;
     MPI_Win win;
-    MPI_Win_allocate(sizeof *exposed, 1, MPI_INFO_NULL, WORLD, &exposed, &win);
+    /* MPICH 4.0.2 misplaces puts into windows of 4 or 8 bytes, recorded or not. */
+    MPI_Win_allocate(64, 1, MPI_INFO_NULL, WORLD, &exposed, &win);
+    *exposed = -1;
     MPI_Win_fence(0, win);
     MPI_Put(&rank, 1, MPI_INT, right, 0, 1, MPI_INT, win);
     MPI_Win_fence(0, win);
