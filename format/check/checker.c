@@ -153,14 +153,25 @@ bool diagnose(struct trace *trace, const struct trace *sites, struct diagnosis *
     return read;
 }
 
+static bool is_same_place(const struct call_place *place, const struct call_place *before)
+{
+    if (!place->function)
+        return false;
+    /* For a rank killed just short of its wait, the replay adds a Waitall with no site, which may fail first.
+     */
+    if (!place->site && place->function == &function_table[FN_Waitall] && before->function &&
+        family_waits(before->function->family))
+        return true;
+    return place->site == before->site && (place->site || place->function == before->function);
+}
+
 bool diagnosis_reproduces(const struct diagnosis *replayed, const struct diagnosis *recorded)
 {
     const struct failure *original = recorded->failures.items;
     array_each (failure, &replayed->failures)
         array_each (place, &failure->places)
             array_each (before, &original->places)
-                if (failure->verdict == original->verdict && place->function && place->site == before->site &&
-                    (place->site || place->function == before->function))
+                if (failure->verdict == original->verdict && is_same_place(place, before))
                     return true;
     return false;
 }

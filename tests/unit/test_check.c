@@ -239,6 +239,23 @@ TEST(nonsense_is_refused)
     assert_false(matcher_add(matcher, &call));
 }
 
+static bool crash_reproduces(int function, int64_t site, int recorded_function, int64_t recorded_site)
+{
+    struct call_place now = {.function = &function_table[function], .site = site};
+    struct call_place before = {.function = &function_table[recorded_function], .site = recorded_site};
+    struct failure replayed = {.verdict = VERDICT_CRASH, .places = {.items = &now, .count = 1}};
+    struct failure recorded = {.verdict = VERDICT_CRASH, .places = {.items = &before, .count = 1}};
+    return diagnosis_reproduces(&(struct diagnosis){.failures = {.items = &replayed, .count = 1}},
+                                &(struct diagnosis){.failures = {.items = &recorded, .count = 1}});
+}
+
+TEST(an_added_wait_stands_for_a_recorded_wait_only)
+{
+    assert_true(crash_reproduces(FN_Waitall, 0, FN_Wait, 7));
+    assert_false(crash_reproduces(FN_Waitall, 0, FN_Send, 7));
+    assert_false(crash_reproduces(FN_Waitall, 8, FN_Wait, 7));
+}
+
 #define RUN(test) cmocka_unit_test_setup_teardown(test, begin_run, end_run)
 
 int main(void)
@@ -254,6 +271,7 @@ int main(void)
         RUN(of_independent_wrong_answers_the_lowest_rank_decides),
         RUN(a_wrong_answer_that_could_follow_from_another_does_not),
         RUN(nonsense_is_refused),
+        RUN(an_added_wait_stands_for_a_recorded_wait_only),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
