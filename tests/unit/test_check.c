@@ -241,9 +241,9 @@ TEST(nonsense_is_refused)
 
 static bool crash_reproduces(int function, int64_t site, int recorded_function, int64_t recorded_site)
 {
-    struct call_place now = {.function = &function_table[function], .site = site};
+    struct call_place again = {.function = &function_table[function], .site = site};
     struct call_place before = {.function = &function_table[recorded_function], .site = recorded_site};
-    struct failure replayed = {.verdict = VERDICT_CRASH, .places = {.items = &now, .count = 1}};
+    struct failure replayed = {.verdict = VERDICT_CRASH, .places = {.items = &again, .count = 1}};
     struct failure recorded = {.verdict = VERDICT_CRASH, .places = {.items = &before, .count = 1}};
     return diagnosis_reproduces(&(struct diagnosis){.failures = {.items = &replayed, .count = 1}},
                                 &(struct diagnosis){.failures = {.items = &recorded, .count = 1}});
