@@ -153,10 +153,24 @@ bool diagnose(struct trace *trace, const struct trace *sites, struct diagnosis *
     return read;
 }
 
+static int64_t recorded_number(const struct call_place *place)
+{
+    return place->origin ? place->origin : place->number;
+}
+
+/* A nonblocking call and the wait straight after it are one operation, and timing decides which one fails. */
+static bool is_wait_after(const struct call_place *wait, const struct call_place *start)
+{
+    return wait->function && start->function && family_waits(wait->function->family) &&
+           (start->function->forms & FORM_NONBLOCKING) && recorded_number(wait) == recorded_number(start) + 1;
+}
+
 static bool is_same_place(const struct call_place *place, const struct call_place *before)
 {
     if (!place->function)
         return false;
+    if (is_wait_after(place, before) || is_wait_after(before, place))
+        return true;
     /* For a rank killed just short of its wait, the replay adds a Waitall with no site, which may fail first.
      */
     if (!place->site && place->function == &function_table[FN_Waitall] && before->function &&
