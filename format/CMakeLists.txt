@@ -6,6 +6,14 @@ target_link_libraries(format PUBLIC PkgConfig::OTF2 PkgConfig::XXHASH PkgConfig:
 # The loops over payloads need the vectoriser.
 set_source_files_properties(datatype/contents.c PROPERTIES COMPILE_OPTIONS -O3)
 
+function(compile_back_end name)
+  add_library(backend_${name} OBJECT abi/backend.c)
+  target_include_directories(backend_${name} SYSTEM PRIVATE ${ARGN})
+  target_compile_definitions(backend_${name} PRIVATE ABI_DESCRIBE=abi_describe_${name})
+  target_sources(format PRIVATE $<TARGET_OBJECTS:backend_${name}>)
+endfunction()
+compile_back_end(standard ${CMAKE_CURRENT_SOURCE_DIR}/abi/standard)
+
 # A back end needs only an ABI's header. Set MPICH_INCLUDE_DIRS or OPENMPI_INCLUDE_DIRS to name it yourself.
 function(add_back_end name package)
   string(TOUPPER ${name} upper)
@@ -17,10 +25,7 @@ function(add_back_end name package)
     endif()
     set(${upper}_INCLUDE_DIRS ${FOUND_${upper}_INCLUDE_DIRS})
   endif()
-  add_library(backend_${name} OBJECT abi/backend.c)
-  target_include_directories(backend_${name} SYSTEM PRIVATE ${${upper}_INCLUDE_DIRS})
-  target_compile_definitions(backend_${name} PRIVATE ABI_DESCRIBE=abi_describe_${name})
-  target_sources(format PRIVATE $<TARGET_OBJECTS:backend_${name}>)
+  compile_back_end(${name} ${${upper}_INCLUDE_DIRS})
   target_compile_definitions(format PRIVATE WITH_${upper})
 endfunction()
 add_back_end(mpich mpich)

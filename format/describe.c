@@ -6,8 +6,21 @@
 #include "format/support/ranges.h"
 #include "format/support/text.h"
 
-static const char *const made_prefixes[HANDLE_KINDS] = {"comm",    "type",    "op",   "group",
-                                                        "request", "message", "info", "errhandler"};
+static const char *const made_prefixes[HANDLE_KINDS] = {"comm",    "type",    "op",      "group",
+                                                        "request", "message", "info",    "errhandler",
+                                                        "win",     "file",    "session", "keyval"};
+
+static void describe_modes(FILE *to, int64_t bits)
+{
+    const char *separator = "";
+    for (int i = 0; i < MODE_COUNT; i++) {
+        if (bits >> i & 1) {
+            fprintf(to, "%s%s", separator, mode_table[i].name);
+            separator = "|";
+        }
+    }
+    fputs(*separator ? "" : "0", to);
+}
 
 void describe_value(FILE *to, enum kind kind, int64_t value)
 {
@@ -17,8 +30,14 @@ void describe_value(FILE *to, enum kind kind, int64_t value)
         fputs(predefined_table[value >= 0 && value < PREDEFINED_END ? value : H_UNKNOWN].name, to);
     else if (kind_has_constants(kind) && value < 0 && value >= -CONSTANT_COUNT)
         fputs(constant_table[-1 - value].name, to);
-    else if (kind == KIND_BUFFER && (value == BUFFER_IN_PLACE || value == BUFFER_BOTTOM))
-        fputs(value == BUFFER_BOTTOM ? "MPI_BOTTOM" : "MPI_IN_PLACE", to);
+    else if (kind_has_modes(kind))
+        describe_modes(to, value);
+    else if (kind == KIND_ERROR_CLASS)
+        fputs(error_class_names[value > 0 && value < CLASSES_END ? value : CLASS_NONE], to);
+    else if (kind == KIND_HASH)
+        fprintf(to, "%016" PRIx64, (uint64_t)value);
+    else if (kind == KIND_BUFFER && value <= BUFFER_BOTTOM && value >= BUFFER_AUTOMATIC)
+        fputs((const char *[]){"MPI_BOTTOM", "MPI_IN_PLACE", "MPI_BUFFER_AUTOMATIC"}[-value], to);
     else if (kind == KIND_BUFFER)
         fprintf(to, "0x%" PRIx64, value);
     else if (kind == KIND_STATUS)
@@ -106,6 +125,16 @@ bool stack_next_frame(char **rest, struct site *frame)
     return line != NULL;
 }
 
+static char *describe_members(const int *members, int count)
+{
+    range_list ranges = {0};
+    for (int i = 0; i < count; i++)
+        ranges_add(&ranges, members[i]);
+    char *list = count ? ranges_format(&ranges) : text_copy("");
+    free(ranges.items);
+    return list;
+}
+
 char *describe_comm(const struct trace *trace, int64_t comm)
 {
     const struct rank_group *group = trace_comm(trace, comm);
@@ -113,10 +142,9 @@ char *describe_comm(const struct trace *trace, int64_t comm)
         return text_copy(comm == H_COMM_WORLD  ? "world"
                          : comm == H_COMM_SELF ? "self"
                                                : "an unknown communicator");
-    range_list members = {0};
-    for (int i = 0; i < group->size; i++)
-        ranges_add(&members, group->members[i]);
-    SCOPED char *list = ranges_format(&members);
-    free(members.items);
-    return text_format("comm%" PRId64 "[%s]", comm - H_FIRST_MADE + 1, list);
+    int first_side = group->first_side ? group->first_side : group->size;
+    SCOPED char *one = describe_members(group->members, first_side),
+                *other = describe_members(group->members + first_side, group->size - first_side);
+    return text_format("comm%" PRId64 "[%s%s%s]", comm - H_FIRST_MADE + 1, one, group->first_side ? "|" : "",
+                       other);
 }

@@ -2,7 +2,7 @@
 #include "recorder/guard.h"
 #include "recorder/library.h"
 
-enum { LONGEST_TEXT = 1024 };
+enum { LONGEST_TEXT = 4096 };
 
 static void add_given(struct frame *frame, struct object *object, enum kind kind)
 {
@@ -15,11 +15,12 @@ static void add_given(struct frame *frame, struct object *object, enum kind kind
 static int64_t given_handle(struct frame *frame, enum field_id id, word handle, word place)
 {
     enum kind kind = field_table[id].kind;
-    enum family family = frame->call.function->family;
-    bool may_free = family == FAMILY_FREE || family_waits(family);
+    const struct function *function = frame->call.function;
+    bool may_free =
+        function->family == FAMILY_FREE || function_frees(function) || family_waits(function->family);
     struct object *object = may_free ? object_claim(kind, handle, place) : object_find(kind, handle);
     add_given(frame, object, kind);
-    if (kind == KIND_REQUEST && object->next != object &&
+    if (kind == KIND_REQUEST && may_free && object->next != object &&
         (object->place != place || object->next->place == place))
         call_set(&frame->call, F_GUESSED, 1);
     if (id == F_COMM && object->id > H_UNKNOWN)
@@ -44,7 +45,9 @@ static int64_t input_value(struct frame *frame, enum field_id id, word *argument
     const struct function *function = frame->call.function;
     enum kind kind = field_table[id].kind;
     if (kind == KIND_BUFFER)
-        return *argument == abi.in_place ? BUFFER_IN_PLACE : (int64_t)*argument;
+        return *argument == abi.in_place                                         ? BUFFER_IN_PLACE
+               : *argument == abi.automatic && function->family == FAMILY_ATTACH ? BUFFER_AUTOMATIC
+                                                                                 : (int64_t)*argument;
     if (kind == KIND_STATUS)
         return provide_statuses(frame, id, argument);
     if (kind == KIND_OPAQUE)
@@ -59,11 +62,10 @@ static int64_t input_value(struct frame *frame, enum field_id id, word *argument
 static void read_list(struct frame *frame, enum field_id id, word address)
 {
     struct call *call = &frame->call;
-    const struct object *comm = frame->comm;
     enum kind kind = field_table[id].kind;
     size_t size = abi_value_size(&abi, kind, call->function);
-    int64_t length = call_list_length(call, id, comm ? comm->comm.size : 0, comm ? comm->comm.dimensions : 0);
-    if (!length || !call_argument_matters(call, id, comm ? comm->comm.rank : 0) ||
+    int64_t length = call_list_length(call, id, frame_vantage(frame));
+    if (!length || !call_argument_matters(call, id, frame_vantage(frame)) ||
         !guard_can_read(
             (struct span){(int64_t)address, (int64_t)(address + (word)MIN(length, INT32_MAX) * size)}))
         return;
@@ -90,6 +92,8 @@ void arguments_read_inputs(struct frame *frame)
             call_set(call, id, input_value(frame, id, argument));
         else if (field->passing == PASS_OUT && kind_is_handle(field->kind))
             *array_push(&frame->made) = object_new(field->kind);
+        if (field->kind == KIND_WEIGHT && *argument == abi.unweighted)
+            call_set(call, F_UNWEIGHTED, 1);
         has_lists |= field->passing == PASS_IN_LIST;
     }
     /* A list's length may depend on a later parameter. */
@@ -104,30 +108,42 @@ static int64_t made_handle(struct frame *frame, struct object *made, word handle
     const struct object *known = object_find(made->kind, handle);
     if (known->id != H_UNKNOWN && !object_is_made(known))
         return known->id;
-    if (frame->call.function->family == FAMILY_SIZED_TYPE || (made->kind == KIND_COMM && !frame->comm))
+    if (frame->call.function->family == FAMILY_SIZED_TYPE ||
+        (made->kind == KIND_COMM && !made->comm.members.count))
         return H_UNKNOWN;
     object_bind(made, handle, place);
     return made->id;
 }
 
-void arguments_read_outputs(struct frame *frame)
+void arguments_read_results(struct frame *frame)
 {
     struct call *call = &frame->call;
     const uint8_t *parameters = call->function->parameters;
-    struct object **made = frame->made.items;
     for (int i = 0; parameters[i]; i++) {
         enum field_id id = parameters[i];
         const struct field *field = &field_table[id];
         word place = frame->arguments[i];
         if (field->passing == PASS_OUT_LIST)
             read_list(frame, id, place);
-        if (field->passing != PASS_OUT || field->kind == KIND_OPAQUE || !place)
-            continue;
-        if (id == F_NEWMESSAGE && call_was_idle(call))
-            continue;
-        word value = abi_load(place, abi_value_size(&abi, field->kind, call->function));
-        call_set(call, id,
-                 kind_is_handle(field->kind) ? made_handle(frame, *made++, value, place)
-                                             : abi_value_to_trace(&abi, field->kind, value));
+        else if (field->passing == PASS_OUT && field->kind != KIND_OPAQUE && !kind_is_handle(field->kind) &&
+                 place)
+            call_set(call, id,
+                     abi_value_to_trace(&abi, field->kind,
+                                        abi_load(place, abi_value_size(&abi, field->kind, call->function))));
+    }
+}
+
+void arguments_read_new_handles(struct frame *frame)
+{
+    struct call *call = &frame->call;
+    const uint8_t *parameters = call->function->parameters;
+    struct object **made = frame->made.items;
+    for (int i = 0; parameters[i] && !call_was_idle(call); i++) {
+        const struct field *field = &field_table[parameters[i]];
+        word place = frame->arguments[i];
+        if (field->passing == PASS_OUT && kind_is_handle(field->kind) && place)
+            call_set(
+                call, parameters[i],
+                made_handle(frame, *made++, abi_load_handle(&abi, field->kind, (const void *)place), place));
     }
 }

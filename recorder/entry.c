@@ -18,6 +18,16 @@
     ENTRY_POINT(PMPI_##name, FN_##name, BY_PMPI)
 #include "format/calls/calls.def"
 
+#define OP_CREATE_X(symbol, entrance)                                                                        \
+    EXPORTED word symbol(word a, word b, word c, word d, word e)                                             \
+    {                                                                                                        \
+        word arguments[MAX_PARAMETERS] = {a, b, c, d, e};                                                    \
+        return intercept_op_create_x(entrance, arguments, __builtin_frame_address(0),                        \
+                                     __builtin_return_address(0));                                           \
+    }
+OP_CREATE_X(MPIX_Op_create_x, BY_MPI)
+OP_CREATE_X(PMPIX_Op_create_x, BY_PMPI)
+
 /* Volatile, because a tail call would give up the frame that it passes on. */
 EXPORTED double MPI_Wtime(void)
 {

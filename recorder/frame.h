@@ -1,6 +1,7 @@
 /* A call in progress, and the steps that take it from the library's terms into a trace's. */
 #pragma once
 
+#include "recorder/library.h"
 #include "recorder/objects.h"
 
 /* Each thread keeps one for every level of nesting, and uses it again. */
@@ -11,29 +12,70 @@ struct frame {
     object_list given;          /* its other handles */
     object_list requests;       /* those of them that are requests, in order */
     object_list made;           /* what it will make if it succeeds */
-    struct operation operation; /* of a blocking call */
+    object_list started;        /* the requests that it starts */
+    object_list completed;      /* and those that it completed */
+    struct operation operation; /* of a call without a request */
+    operation_list reads;       /* of a window or a file, which it completes */
     word statuses;              /* the application's, or ours if it asked for none */
     ARRAY(struct status_room) own_statuses;
     struct journal_mark enter;
     struct call_part results;
+    int64_t tick;
 };
 
+static inline const struct vantage *frame_vantage(const struct frame *frame)
+{
+    static const struct vantage alone;
+    return frame->comm ? &frame->comm->comm.vantage : &alone;
+}
+
+static inline word frame_argument(const struct frame *frame, enum field_id id)
+{
+    return frame->arguments[function_position(frame->call.function, id)];
+}
+
+/* The handle that a call has stored through one of its parameters. */
+static inline word frame_new_handle(const struct frame *frame, enum field_id id)
+{
+    return abi_load_handle(&abi, field_table[id].kind, (const void *)frame_argument(frame, id));
+}
+
+/* A call takes the steps below in the order in which each file lists them. Those marked "locked" use the
+ * tables that all threads share, and are short. The rest, which read payloads and ask the library, run side
+ * by side. */
+
 /* arguments.c: any call's parameters, by the call table alone. */
-void arguments_read_inputs(struct frame *frame);
-void arguments_read_outputs(struct frame *frame);
+void arguments_read_inputs(struct frame *frame); /* locked */
+void arguments_read_results(struct frame *frame);
+void arguments_read_new_handles(struct frame *frame); /* locked */
 
 /* operations.c: the traffic that a call starts, and that it completes. */
+void operations_describe(struct frame *frame); /* locked */
 void operations_begin(struct frame *frame);
-void operations_end(struct frame *frame, int error_class);
+void operations_end(struct frame *frame, enum error_class error);
+void operations_retire(struct frame *frame, enum error_class error); /* locked */
+
+/* payloads.c: hashes, or 0 for what cannot be read. A message received is `bytes` long. */
+int64_t payload_hash_sent(const struct operation *operation, struct event *bounds);
+int64_t payload_hash_received(const struct operation *operation, int64_t bytes);
+void payload_note_unreadable(struct call *call, const struct buffer *buffer);
+
+/* files.c: what a replay needs to know about a file, beyond the arguments. */
+void files_note_before(struct frame *frame);
+void files_note_after(struct frame *frame);
 
 /* lifetimes.c: the objects that a call makes, changes and frees. */
+void lifetimes_link(struct frame *frame); /* locked */
 void lifetimes_begin(struct frame *frame);
-void lifetimes_end(struct frame *frame, struct journal_writer *journal, bool succeeded);
+void lifetimes_learn(struct frame *frame);
+void lifetimes_end(struct frame *frame, struct journal_writer *journal, bool succeeded); /* locked */
 
-/* comms.c: who belongs to a communicator, and which one it is on the other ranks. */
+/* comms.c: who belongs to a communicator, and which one it is on the other ranks. One that reaches outside
+ * the job is left without members. */
 void comms_start(int rank, int size);
-void comm_learn(struct object *comm, const struct frame *making);
+void comm_learn(struct object *comm, struct frame *making);
+void comm_identify(struct object *comm, const struct frame *making); /* locked */
 void comm_write_definition(const struct object *comm, int64_t parent, struct journal_writer *journal);
 
-/* segments.c: starts a new segment if the current one is long enough. */
+/* segments.c: starts a new segment if the current one is long enough. Locked. */
 void segments_keep_up(struct journal_writer *journal, int64_t calls_so_far, int64_t time);

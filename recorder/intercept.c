@@ -8,6 +8,8 @@
 #include "recorder/session.h"
 #include "recorder/sites.h"
 
+static _Thread_local struct origin this_origin;
+
 /* Time rises strictly within a rank, and so gives the order between its threads. */
 static int64_t next_tick(int64_t now)
 {
@@ -21,29 +23,44 @@ static bool is_librarys_own(const struct stream *stream, void *caller)
            !site_is_in_callback(caller);
 }
 
-static void write_enter(struct stream *stream, struct frame *frame, void *caller, int64_t now)
+static void prepare(struct stream *stream, struct frame *frame, void *caller, int64_t now)
 {
     struct call *call = &frame->call;
-    struct journal_writer *journal = &stream->journal;
-    int64_t tick = next_tick(now), calls = atomic_load_explicit(&session.calls, memory_order_relaxed);
+    int64_t calls = atomic_load_explicit(&session.calls, memory_order_relaxed);
+    frame->tick = next_tick(now);
     if (!stream->depth)
-        segments_keep_up(journal, calls, tick);
+        segments_keep_up(&stream->journal, calls, frame->tick);
     atomic_store_explicit(&session.calls, calls + 1, memory_order_relaxed);
     if (mpirecord_replay_link.active) {
-        call_set(call, F_ORIGIN, mpirecord_replay_link.origin);
-        call_set(call, F_ORIGIN_SITE, mpirecord_replay_link.origin_site);
+        call_set(call, F_ORIGIN, this_origin.number);
+        call_set(call, F_ORIGIN_SITE, this_origin.site);
     } else {
-        call_set(call, F_SITE, site_of(caller, journal));
+        call_set(call, F_SITE, site_of(caller, &stream->journal));
     }
     frame->comm = NULL;
     frame->statuses = 0;
     frame->given.count = frame->requests.count = frame->made.count = 0;
+    frame->started.count = frame->completed.count = 0;
     arguments_read_inputs(frame);
+    operations_describe(frame);
+    lifetimes_link(frame);
+}
+
+static void set_writing(struct stream *stream, bool writing)
+{
+    atomic_store_explicit(&stream->writing, writing, memory_order_release);
+}
+
+static void write_enter(struct stream *stream, struct frame *frame)
+{
+    struct call *call = &frame->call;
     operations_begin(frame);
-    frame->enter = journal_write(journal, RECORD_ENTER, call, (struct call_part){0}, tick);
+    if (call->values[F_FILE] || call->values[F_NAME])
+        files_note_before(frame);
+    frame->enter = journal_write(&stream->journal, RECORD_ENTER, call, (struct call_part){0}, frame->tick);
     frame->results = (struct call_part){call->present_count, call->events.count};
-    if (frame->made.count)
-        lifetimes_begin(frame);
+    lifetimes_begin(frame);
+    set_writing(stream, false);
 }
 
 /* NULL if the call is not to be recorded. */
@@ -51,6 +68,8 @@ static struct frame *enter(enum function_id id, word *arguments, void *const *en
                            int64_t now)
 {
     struct frame *frame = NULL;
+    if (this_stream && this_stream->is_asking)
+        return NULL;
     pthread_mutex_lock(&session.lock);
     struct stream *stream = !session.recording ? NULL : this_stream ? this_stream : session_take_stream();
     if (stream && !(stream->depth && is_librarys_own(stream, caller))) {
@@ -59,13 +78,19 @@ static struct frame *enter(enum function_id id, word *arguments, void *const *en
         frame = stream->frames[stream->depth];
         frame->arguments = arguments;
         call_reset(&frame->call, &function_table[id]);
-        write_enter(stream, frame, caller, now);
-        if (stream->depth++ == 0)
-            atomic_store_explicit(&stream->entry_frame, entry_frame, memory_order_release);
+        stream->is_asking = true;
+        prepare(stream, frame, caller, now);
+        set_writing(stream, true);
     } else if (!stream && session.recording) {
         session_give_up();
     }
     pthread_mutex_unlock(&session.lock);
+    if (!frame)
+        return NULL;
+    write_enter(stream, frame);
+    stream->is_asking = false;
+    if (stream->depth++ == 0)
+        atomic_store_explicit(&stream->entry_frame, entry_frame, memory_order_release);
     return frame;
 }
 
@@ -75,43 +100,76 @@ static void count(_Atomic int64_t *counter)
                           memory_order_release);
 }
 
-static void write_leave(struct stream *stream, struct frame *frame, int error)
+/* CLASS_OTHER stands in for a class that the standard does not name. */
+static enum error_class note_error(struct call *call, int error)
 {
-    struct call *call = &frame->call;
-    int64_t tick = next_tick(clock_tick());
     int class = 0;
-    if (error &&
-        (call->function->family == FAMILY_FINALIZE || ASK(Error_class, (word)error, (word) & class) != 0))
+    if (call->function->family == FAMILY_FINALIZE || ASK(Error_class, (word)error, (word) & class) != 0)
         class = error;
     call_set(call, F_ERROR, class);
-    if (!error || (family_waits(call->function->family) &&
-                   (class == abi.error_in_status || class == abi.error_truncate)))
-        arguments_read_outputs(frame);
-    operations_end(frame, class);
-    lifetimes_end(frame, &stream->journal, !error);
+    call_set(call, F_ERROR_CLASS, abi_error_class(&abi, class));
+    return call->values[F_ERROR_CLASS] ? (enum error_class)call->values[F_ERROR_CLASS] : CLASS_OTHER;
+}
+
+static enum error_class read_outcome(struct frame *frame, int code)
+{
+    const struct function *function = frame->call.function;
+    enum error_class error = code ? note_error(&frame->call, code) : CLASS_NONE;
+    if (!error || (family_waits(function->family) && (error == CLASS_IN_STATUS || error == CLASS_TRUNCATE)))
+        arguments_read_results(frame);
+    operations_end(frame, error);
+    if (!error && frame->made.count)
+        lifetimes_learn(frame);
+    if (!error && frame->call.values[F_FILE])
+        files_note_after(frame);
+    return error;
+}
+
+/* False if the recording has ended meanwhile. */
+static bool update_tables(struct stream *stream, struct frame *frame, enum error_class error, int64_t now)
+{
+    pthread_mutex_lock(&session.lock);
+    if (stream->journal.failed && session.recording)
+        session_give_up();
+    bool recording = session.recording;
+    if (recording) {
+        frame->tick = next_tick(now);
+        if (!error && frame->made.count)
+            arguments_read_new_handles(frame);
+        operations_retire(frame, error);
+        lifetimes_end(frame, &stream->journal, !error);
+        set_writing(stream, true);
+    }
+    pthread_mutex_unlock(&session.lock);
+    return recording;
+}
+
+static void write_leave(struct stream *stream, struct frame *frame)
+{
+    struct call *call = &frame->call;
     if (call_was_idle(call)) {
-        journal_write_idle(&stream->journal, &frame->enter, call, frame->results, tick);
+        journal_write_idle(&stream->journal, &frame->enter, call, frame->results, frame->tick);
         if (call->function->family != FAMILY_LOCAL)
             count(&stream->polls);
     } else {
-        journal_write(&stream->journal, RECORD_LEAVE, call, frame->results, tick);
+        journal_write(&stream->journal, RECORD_LEAVE, call, frame->results, frame->tick);
         count(&stream->finished);
     }
+    set_writing(stream, false);
 }
 
-static void leave(struct frame *frame, int error)
+static void leave(struct frame *frame, int code)
 {
     struct stream *stream = this_stream;
     if (--stream->depth == 0)
         atomic_store_explicit(&stream->entry_frame, NULL, memory_order_relaxed);
     if (!session.recording) /* in a child, the lock may be held for ever */
         return;
-    pthread_mutex_lock(&session.lock);
-    if (session.recording)
-        write_leave(stream, frame, error);
-    if (stream->journal.failed && session.recording)
-        session_give_up();
-    pthread_mutex_unlock(&session.lock);
+    int64_t now = clock_tick();
+    stream->is_asking = true;
+    if (update_tables(stream, frame, read_outcome(frame, code), now))
+        write_leave(stream, frame);
+    stream->is_asking = false;
     if (atomic_load_explicit(&stream->stack_wanted, memory_order_relaxed) &&
         frame->call.function->family != FAMILY_LOCAL) {
         stack_take(&stream->polling_stack, STACK_DEPTH);
@@ -131,7 +189,12 @@ static void note_finding(struct call *finding)
     pthread_mutex_unlock(&session.lock);
 }
 
-EXPORTED struct replay_link mpirecord_replay_link = {.note = note_finding};
+static struct origin *origin_of_thread(void)
+{
+    return &this_origin;
+}
+
+EXPORTED struct replay_link mpirecord_replay_link = {.origin = origin_of_thread, .note = note_finding};
 
 /* Programs ask whether MPI is running before any library is loaded. */
 static word answer_without_library(enum function_id id, const word *arguments)
@@ -142,10 +205,11 @@ static word answer_without_library(enum function_id id, const word *arguments)
     }
     error_print("%s was called, but %s", function_table[id].name,
                 library_handle() ? "the MPI library lacks it" : "no MPI library is loaded");
-    return (word)(abi.name ? abi.error_unsupported : 1);
+    return (word)(abi.name ? abi.error_classes[CLASS_UNSUPPORTED_OPERATION] : 1);
 }
 
-/* The folder is named after the rank, so MPI_Init alone goes on record after it returns. */
+/* The folder is named after the rank, so the first MPI_Init or MPI_Session_init goes on record after it
+ * returns. */
 static word start_mpi(enum function_id id, mpi_function *next, word *arguments, void *const *entry_frame,
                       void *caller)
 {
@@ -155,10 +219,13 @@ static word start_mpi(enum function_id id, mpi_function *next, word *arguments, 
     int64_t began = session_prepare();
     word result = abi_call(next, arguments);
     int saved_errno = errno;
-    struct frame *frame =
-        (int)result == 0 && session_start() ? enter(id, arguments, entry_frame, caller, began) : NULL;
-    if (frame)
+    bool recording =
+        (int)result == 0 && session_start(id == FN_Session_init ? (const void *)arguments[2] : NULL);
+    struct frame *frame = recording ? enter(id, arguments, entry_frame, caller, began) : NULL;
+    if (frame) {
         leave(frame, 0);
+        session_follow(frame->call.function);
+    }
     errno = saved_errno;
     return result;
 }
@@ -173,9 +240,11 @@ static void end_passage(struct passage *passage)
 {
     if (!passage->frame)
         return;
-    leave(passage->frame, passage->error < 0 ? abi.error_other : passage->error);
-    if (passage->frame->call.function->family == FAMILY_FINALIZE && this_stream->journal.header)
-        session_finish();
+    leave(passage->frame, passage->error < 0 ? abi.error_classes[CLASS_OTHER] : passage->error);
+    const struct function *function = passage->frame->call.function;
+    if ((function->family == FAMILY_INIT || function->family == FAMILY_FINALIZE) &&
+        this_stream->journal.header && (!passage->error || function->id == FN_Finalize))
+        session_follow(function);
 }
 
 word intercept(enum function_id id, enum entrance entrance, word *arguments, void *const *entry_frame,
@@ -191,6 +260,20 @@ word intercept(enum function_id id, enum entrance entrance, word *arguments, voi
     }
     __attribute__((cleanup(end_passage))) struct passage passage = {
         enter(id, arguments, entry_frame, caller, clock_tick()), -1};
+    word result = abi_call(next, arguments);
+    passage.error = (int)result & INT32_MAX;
+    return result;
+}
+
+word intercept_op_create_x(enum entrance entrance, const word *arguments, void *const *entry_frame,
+                           void *caller)
+{
+    mpi_function *next = library_extension(entrance == BY_MPI ? "MPIX_Op_create_x" : "PMPIX_Op_create_x");
+    word as_standard[MAX_PARAMETERS] = {arguments[0], arguments[2], arguments[4]};
+    if (!next)
+        return answer_without_library(FN_Op_create, arguments);
+    __attribute__((cleanup(end_passage))) struct passage passage = {
+        session.recording ? enter(FN_Op_create, as_standard, entry_frame, caller, clock_tick()) : NULL, -1};
     word result = abi_call(next, arguments);
     passage.error = (int)result & INT32_MAX;
     return result;

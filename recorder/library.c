@@ -68,6 +68,11 @@ mpi_function *library_own(enum function_id id)
     return own_functions[id];
 }
 
+mpi_function *library_extension(const char *name)
+{
+    return library_handle() ? (mpi_function *)dlsym(handle, name) : NULL;
+}
+
 mpi_function *library_resolve_next(enum function_id id, enum entrance entrance)
 {
     const char *name = function_table[id].name;

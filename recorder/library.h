@@ -20,6 +20,9 @@ static inline mpi_function *library_next(enum function_id id, enum entrance entr
     return next ? next : library_resolve_next(id, entrance);
 }
 
+/* A function of the library's that is not in the call table, or NULL. */
+mpi_function *library_extension(const char *name);
+
 /* The library's dlopen handle, or NULL while none is loaded. */
 void *library_handle(void);
 

@@ -1,5 +1,18 @@
 #include "recorder/frame.h"
-#include "recorder/library.h"
+
+void lifetimes_link(struct frame *frame)
+{
+    array_each (slot, &frame->made) {
+        struct object *made = *slot;
+        /* A communicator's members are on record, so it needs its parent only for a topology. */
+        if (made->kind == KIND_COMM && !frame_vantage(frame)->topology)
+            continue;
+        array_each (given, &frame->given)
+            object_use(made, *given);
+        if (made->kind == KIND_MESSAGE)
+            made->operation.comm = frame->comm;
+    }
+}
 
 void lifetimes_begin(struct frame *frame)
 {
@@ -9,24 +22,20 @@ void lifetimes_begin(struct frame *frame)
         memcpy(made->making.items, frame->enter.body, frame->enter.body_size);
         made->making.items[frame->enter.body_size] = 0; /* the record's time */
         made->making.count = frame->enter.body_size + 1;
-        /* A communicator's members are on record, so it needs its parent only for a topology. */
-        if (made->kind == KIND_COMM && !(frame->comm && frame->comm->comm.dimensions))
-            continue;
-        array_each (given, &frame->given)
-            object_use(made, *given);
-        if (made->kind == KIND_MESSAGE)
-            made->operation.comm = frame->comm;
     }
 }
 
-static void learn_type(struct object *object, struct call *call)
+void lifetimes_learn(struct frame *frame)
 {
-    int64_t lb = 0, extent = 0;
-    ASK(Type_get_extent, object->handle, (word)&lb, (word)&extent);
-    call_set(call, F_LB, lb);
-    call_set(call, F_EXTENT, extent);
-    type_table_put(&object_types, object->id,
-                   datatype_adopt_bounds(datatype_of_call(call, &object_types), lb, extent));
+    struct call *call = &frame->call;
+    if (family_makes_comm(call->function->family)) {
+        comm_learn(frame->made.items[0], frame);
+    } else if (call->function->family == FAMILY_NEW_TYPE) {
+        int64_t lb = 0, extent = 0;
+        ASK(Type_get_extent, frame_new_handle(frame, F_NEWTYPE), (word)&lb, (word)&extent);
+        call_set(call, F_LB, lb);
+        call_set(call, F_EXTENT, extent);
+    }
 }
 
 /* Fortran's parameterised types each stand for one of the sized ones. */
@@ -42,7 +51,7 @@ static void learn_sized_type(struct frame *frame)
     const enum handle *sized = id == FN_Type_create_f90_real || class == C_TYPECLASS_REAL         ? reals
                                : id == FN_Type_create_f90_complex || class == C_TYPECLASS_COMPLEX ? complexes
                                                                                                   : integers;
-    word handle = abi_load(frame->arguments[function_position(call->function, F_NEWTYPE)], abi.handle_size);
+    word handle = frame_new_handle(frame, F_NEWTYPE);
     int size = 0;
     ASK(Type_size, handle, (word)&size);
     while (*sized && element_table[*sized].bytes != size)
@@ -56,7 +65,7 @@ static void learn_sized_type(struct frame *frame)
 /* MPICH hands out the very handles that a type was made from, and the application frees them once more. */
 static void learn_type_contents(const struct frame *frame)
 {
-    word type = abi_widen(frame->arguments[0], abi.handle_size);
+    word type = abi_widen(frame->arguments[0], abi.handle_sizes[KIND_TYPE]);
     bool large = function_id(frame->call.function) == FN_Type_get_contents_c;
     int64_t unused = 0, count = 0;
     if (large)
@@ -65,8 +74,9 @@ static void learn_type_contents(const struct frame *frame)
     else
         ASK(Type_get_envelope, type, (word)&unused, (word)&unused, (word)&count, (word)&unused);
     count = (int64_t)abi_load((word)&count, large ? sizeof(int64_t) : sizeof(int));
-    for (word place = frame->arguments[large ? 8 : 6]; count > 0; count--, place += abi.handle_size) {
-        struct object *member = object_find(KIND_TYPE, abi_load(place, abi.handle_size));
+    for (word place = frame->arguments[large ? 8 : 6]; count > 0;
+         count--, place += abi.handle_sizes[KIND_TYPE]) {
+        struct object *member = object_find(KIND_TYPE, abi_load(place, abi.handle_sizes[KIND_TYPE]));
         member->aliases += object_is_made(member);
     }
 }
@@ -88,9 +98,11 @@ static void apply_effects(struct frame *frame, struct journal_writer *journal)
     enum function_id id = function_id(call->function);
     array_each (made, &frame->made) {
         if ((*made)->next && (*made)->kind == KIND_TYPE)
-            learn_type(*made, call);
+            type_table_put(&object_types, (*made)->id,
+                           datatype_adopt_bounds(datatype_of_call(call, &object_types), call->values[F_LB],
+                                                 call->values[F_EXTENT]));
         if ((*made)->next && (*made)->kind == KIND_COMM) {
-            comm_learn(*made, frame);
+            comm_identify(*made, frame);
             comm_write_definition(*made, call->values[F_COMM], journal);
         }
     }
@@ -101,7 +113,7 @@ static void apply_effects(struct frame *frame, struct journal_writer *journal)
     if (family == FAMILY_FREE && frame->requests.count)
         object_forget(frame->requests.items[0]);
     array_each (given, &frame->given) {
-        if (family == FAMILY_FREE || (*given)->kind == KIND_MESSAGE)
+        if (function_frees(call->function) || (*given)->kind == KIND_MESSAGE)
             free_object(*given, call);
         else if (id == FN_Type_commit)
             (*given)->state |= OBJECT_COMMITTED;
@@ -117,6 +129,6 @@ void lifetimes_end(struct frame *frame, struct journal_writer *journal, bool suc
             object_forget(*made);
     array_each (request, &frame->requests)
         (*request)->claimed = false;
-    if (frame->call.function->family == FAMILY_FREE && frame->given.count)
+    if (function_frees(frame->call.function) && frame->given.count)
         frame->given.items[0]->claimed = false;
 }

@@ -4,7 +4,7 @@
 
 #include "recorder/library.h"
 
-enum { PLACES_SEARCHED = 64 };
+enum { PLACES_SEARCHED = 64, OWN_SPARES = 32 };
 
 struct map objects_by_handle[HANDLE_KINDS];
 type_table object_types;
@@ -12,6 +12,12 @@ type_table object_types;
 static struct object predefined[PREDEFINED_END];
 /* Objects are used again with their arrays, so the usual path allocates nothing. */
 static object_list made[HANDLE_KINDS], spare[HANDLE_KINDS];
+/* A thread takes first the requests that it gave up itself, so that a replay's threads rarely wait for a
+ * number. */
+static _Thread_local struct {
+    struct object *items[OWN_SPARES];
+    int count;
+} own_requests;
 static int64_t serial;
 
 void objects_start(void)
@@ -75,7 +81,9 @@ struct object *object_claim(enum kind kind, word handle, word place)
 struct object *object_new(enum kind kind)
 {
     struct object *object;
-    if (spare[kind].count) {
+    if (kind == KIND_REQUEST && own_requests.count) {
+        object = own_requests.items[--own_requests.count];
+    } else if (spare[kind].count) {
         object = spare[kind].items[--spare[kind].count];
     } else {
         object = *array_push(&made[kind]) = NEW(struct object);
@@ -111,6 +119,19 @@ void object_use(struct object *user, struct object *used)
     }
 }
 
+void operations_clear(operation_list *operations)
+{
+    array_each (operation, operations)
+        exchange_release(&operation->exchange);
+    operations->count = 0;
+}
+
+void objects_leave_thread(void)
+{
+    while (own_requests.count)
+        *array_push(&spare[KIND_REQUEST]) = own_requests.items[--own_requests.count];
+}
+
 static void clear(struct object *object)
 {
     if (object->kind == KIND_TYPE)
@@ -118,7 +139,10 @@ static void clear(struct object *object)
     if (object->kind == KIND_COMM) {
         free(object->comm.traffic);
         object->comm.traffic = NULL;
+        topology_release(object->comm.vantage.topology);
+        object->comm.vantage = (struct vantage){0};
     }
+    operations_clear(&object->reads);
     exchange_release(&object->operation.exchange);
     object->operation.function = NULL;
     object->state = 0;
@@ -135,7 +159,10 @@ static void let_go(struct object *object)
                 *array_push(&dying) = *used;
             object->uses.count = 0;
             clear(object);
-            *array_push(&spare[object->kind]) = object;
+            if (object->kind == KIND_REQUEST && own_requests.count < OWN_SPARES)
+                own_requests.items[own_requests.count++] = object;
+            else
+                *array_push(&spare[object->kind]) = object;
         }
         if (!dying.count)
             return;
@@ -159,6 +186,14 @@ void object_forget(struct object *object)
     object->claimed = false;
     object->state |= OBJECT_FREED;
     let_go(object);
+}
+
+const struct object *object_any(enum kind kind)
+{
+    array_each (object, &made[kind])
+        if ((*object)->next && !(*object)->claimed)
+            return *object;
+    return NULL;
 }
 
 static int compare_age(const void *a, const void *b)

@@ -10,11 +10,14 @@ struct operation {
     const struct function *function; /* NULL if there is nothing to record */
     struct object *comm;
     struct exchange exchange;
-    int64_t peer; /* the destination or root */
+    int64_t peer; /* the destination, root or target */
     int64_t tag;
     int64_t sent_hash;
-    bool bounds_inputs; /* it is a reduction by a predefined operation */
+    bool bounds_inputs;          /* it is a reduction by a predefined operation */
+    int64_t got_source, got_tag; /* the source is -1 until a message has come */
 };
+typedef ARRAY(struct operation) operation_list;
+void operations_clear(operation_list *operations);
 
 /* Messages so far between this rank and one peer, which lets a trace be matched up from its middle. */
 struct traffic {
@@ -49,12 +52,13 @@ struct object {
 
     struct operation operation; /* of a request; a message has only the communicator */
     struct {
-        int rank, size;
-        int64_t dimensions, collectives;
+        struct vantage vantage;
+        int64_t collectives;
         uint64_t identity;
         ARRAY(int64_t) members; /* runs of (first, count, stride) */
         struct traffic *traffic;
     } comm;
+    operation_list reads; /* of a window or a file: those that it has yet to complete, without a request */
 };
 
 extern struct map objects_by_handle[HANDLE_KINDS];
@@ -62,6 +66,9 @@ extern type_table object_types;
 
 /* Registers the predefined handles. */
 void objects_start(void);
+
+/* For a thread that is ending. */
+void objects_leave_thread(void);
 
 /* Any handle that we do not know gives the object H_UNKNOWN. */
 struct object *object_find(enum kind kind, word handle);
@@ -86,6 +93,9 @@ void object_alias_predefined(word handle, enum handle id);
 void object_forget(struct object *object);
 
 typedef ARRAY(struct object *) object_list;
+
+/* Any one of a kind that the application holds, or NULL. */
+const struct object *object_any(enum kind kind);
 
 /* The world and self communicators, then all that were made and are in use, oldest first. */
 object_list objects_in_use(void);

@@ -1,139 +1,164 @@
 #include "format/archive/schema.h"
 #include "recorder/frame.h"
 #include "recorder/guard.h"
-#include "recorder/library.h"
-
-/* Reading a buffer, as a job for guard_run. */
-struct reading {
-    const struct operation *operation;
-    int64_t bytes;
-    struct event *event;
-};
-
-static void read_sent(void *context)
-{
-    const struct reading *reading = context;
-    const struct operation *operation = reading->operation;
-    reading->event->hash = (int64_t)exchange_hash_sent(&operation->exchange, operation->function->family,
-                                                       operation->comm->comm.rank);
-    if (operation->bounds_inputs)
-        block_integer_range(operation->exchange.send.first, &reading->event->low, &reading->event->high);
-}
-
-static void read_received(void *context)
-{
-    const struct reading *reading = context;
-    const struct operation *operation = reading->operation;
-    enum family family = operation->function->family;
-    reading->event->hash =
-        (int64_t)(family_is_point_to_point(family)
-                      ? block_hash(operation->exchange.receive.first, reading->bytes)
-                      : exchange_hash_received(&operation->exchange, family, operation->comm->comm.rank));
-}
 
 static struct traffic *traffic_with(struct object *comm, int64_t peer)
 {
     if (!comm->comm.traffic)
-        comm->comm.traffic = NEW_ARRAY(struct traffic, comm->comm.size);
+        comm->comm.traffic = NEW_ARRAY(struct traffic, vantage_peers(&comm->comm.vantage));
     return &comm->comm.traffic[peer];
 }
 
-static bool is_member(const struct object *comm, int64_t rank)
+static bool is_peer(const struct object *comm, int64_t rank)
 {
-    return rank >= 0 && rank < comm->comm.size;
+    return rank >= 0 && rank < vantage_peers(&comm->comm.vantage);
+}
+
+static struct object *given_of_kind(const struct frame *frame, enum kind kind)
+{
+    array_each (given, &frame->given)
+        if ((*given)->kind == kind)
+            return *given;
+    return NULL;
+}
+
+static struct object *window_or_file(const struct frame *frame)
+{
+    return given_of_kind(frame, frame->call.values[F_WIN] ? KIND_WIN : KIND_FILE);
+}
+
+static bool has_valid_peer(const struct operation *operation, const struct function *function)
+{
+    if (family_accesses(function->family) || function->forms & FORM_BRIDGE)
+        return true;
+    return is_peer(operation->comm, operation->peer) || operation->peer == C_PROC_NULL ||
+           (operation->peer == C_ROOT && family_has_root(function->family));
 }
 
 static void describe(struct operation *operation, const struct frame *frame)
 {
     const struct call *call = &frame->call;
-    const int64_t *values = call->values;
-    struct object *comm = frame->comm;
-    array_each (given, &frame->given)
-        if ((*given)->kind == KIND_MESSAGE)
-            comm = (*given)->operation.comm;
+    const struct object *message = call->values[F_MESSAGE] ? given_of_kind(frame, KIND_MESSAGE) : NULL;
+    operation->comm = message ? message->operation.comm : frame->comm;
     operation->function = NULL;
-    if (!comm ||
-        !exchange_of_call(&operation->exchange, call, &object_types, comm->comm.rank, comm->comm.size))
+    if ((!operation->comm && !family_accesses(call->function->family)) ||
+        !exchange_of_call(&operation->exchange, call, &object_types,
+                          operation->comm ? &operation->comm->comm.vantage : frame_vantage(frame)))
         return;
-    operation->comm = comm;
-    operation->peer = call_either(call, F_DEST, F_ROOT);
+    operation->peer = call_either(call, F_DEST, F_ROOT) | call->values[F_TARGET];
+    if (call->function->forms & FORM_PARTITIONED)
+        operation->peer |= call->values[F_SOURCE];
     operation->tag = call_either(call, F_TAG, F_SENDTAG);
-    operation->bounds_inputs = handle_is_predefined(values[F_OP], KIND_OP);
-    if (is_member(comm, operation->peer) || values[F_DEST] == C_PROC_NULL)
+    operation->bounds_inputs = handle_is_predefined(call->values[F_OP], KIND_OP);
+    operation->got_source = -1;
+    if (has_valid_peer(operation, call->function))
         operation->function = call->function;
 }
 
-static __attribute__((cold)) void note_unreadable(struct call *call, const struct buffer *buffer)
+static void count_send(const struct operation *operation)
 {
-    int64_t address;
-    if (guard_find_unreadable(buffer, &address))
-        call_append(call, F_UNREADABLE, address);
+    if (!operation->function || !family_is_point_to_point(operation->function->family) ||
+        !operation->exchange.send.count)
+        return;
+    struct traffic *traffic = traffic_with(operation->comm, operation->peer);
+    traffic->sent++;
+    traffic->sent_tags += operation->tag;
+}
+
+static void start(struct frame *frame, struct object *request)
+{
+    if (!object_is_made(request))
+        return;
+    request->state |= OBJECT_ACTIVE;
+    count_send(&request->operation);
+    *array_push(&frame->started) = request;
+}
+
+static bool completes_later(const struct function *function)
+{
+    return function->family == FAMILY_GET || function->family == FAMILY_FETCH ||
+           (function->family == FAMILY_READ && function->forms & FORM_SPLIT);
+}
+
+static void take_pending_reads(struct frame *frame, struct object *owner)
+{
+    size_t kept = 0;
+    array_each (read, &owner->reads) {
+        if (call_covers_target(&frame->call, read->peer))
+            *array_push(&frame->reads) = *read;
+        else
+            owner->reads.items[kept++] = *read;
+    }
+    owner->reads.count = kept;
+}
+
+void operations_describe(struct frame *frame)
+{
+    const struct function *function = frame->call.function;
+    enum family family = function->family;
+    if (family == FAMILY_START) {
+        array_each (request, &frame->requests)
+            start(frame, *request);
+    } else if (family == FAMILY_CANCEL && object_is_made(frame->requests.items[0])) {
+        frame->requests.items[0]->state |= OBJECT_CANCELLING;
+    } else if ((function->forms & FORM_COMPLETES || family == FAMILY_SPLIT_END) && window_or_file(frame)) {
+        take_pending_reads(frame, window_or_file(frame));
+    }
+    if (!family_is_point_to_point(family) && !family_is_collective(family) && !family_accesses(family))
+        return;
+    if (frame->comm && family_is_collective(family))
+        frame->comm->comm.collectives++;
+    struct object *request = function->forms & (FORM_NONBLOCKING | FORM_PERSISTENT)
+                                 ? frame->made.items[frame->made.count - 1]
+                                 : NULL;
+    describe(request ? &request->operation : &frame->operation, frame);
+    if (!request)
+        count_send(&frame->operation);
+    else if (function->forms & FORM_PERSISTENT)
+        request->state |= OBJECT_PERSISTENT;
+    else
+        start(frame, request);
 }
 
 static void begin(struct operation *operation, struct call *call, int64_t request)
 {
     const struct exchange *exchange = &operation->exchange;
-    bool collective = family_is_collective(operation->function->family);
+    enum family family = operation->function->family;
     struct event *event = NULL;
-    if (collective) {
+    if (family_is_collective(family)) {
         event = call_add_event(call, EVENT_COLLECTIVE_BEGIN, request);
-    } else if (exchange->send.count) {
+    } else if (family_is_point_to_point(family) && exchange->send.count) {
         event = call_add_event(call, EVENT_SEND, request);
         event->comm = operation->comm->id;
         event->peer = operation->peer;
         event->tag = operation->tag;
         event->bytes = block_bytes(exchange->send.first);
-        struct traffic *traffic = traffic_with(operation->comm, event->peer);
-        traffic->sent++;
-        traffic->sent_tags += event->tag;
     }
-    if (event && exchange->send.count) {
-        if (!guard_run(read_sent, &(struct reading){operation, 0, event}))
-            note_unreadable(call, &exchange->send);
-        operation->sent_hash = event->hash;
+    operation->sent_hash = 0;
+    /* Partitions are filled in after the start. */
+    if (exchange->send.count && !(operation->function->forms & FORM_PARTITIONED)) {
+        operation->sent_hash = payload_hash_sent(operation, event);
+        if (!operation->sent_hash)
+            payload_note_unreadable(call, &exchange->send);
+        if (event)
+            event->hash = operation->sent_hash;
+        else
+            call_set(call, F_WRITTEN_HASH, operation->sent_hash);
     }
     if (exchange->receive.count && !exchange->result_undefined &&
         !guard_can_read_ends(buffer_span(&exchange->receive)))
-        note_unreadable(call, &exchange->receive);
-    if (!collective && exchange->receive.count && request)
+        payload_note_unreadable(call, &exchange->receive);
+    if (family_is_point_to_point(family) && exchange->receive.count && request)
         call_add_event(call, EVENT_RECEIVE_POSTED, request);
-}
-
-static struct object *new_request(const struct frame *frame)
-{
-    struct object *last = frame->made.count ? frame->made.items[frame->made.count - 1] : NULL;
-    return last && last->kind == KIND_REQUEST ? last : NULL;
-}
-
-static void start(struct object *request, struct call *call)
-{
-    if (!object_is_made(request))
-        return;
-    request->state |= OBJECT_ACTIVE;
-    if (request->operation.function)
-        begin(&request->operation, call, request->id);
 }
 
 void operations_begin(struct frame *frame)
 {
-    struct call *call = &frame->call;
-    enum family family = call->function->family;
-    if (family == FAMILY_START) {
-        array_each (request, &frame->requests)
-            start(*request, call);
-    }
-    if (!family_is_point_to_point(family) && !family_is_collective(family))
-        return;
-    if (frame->comm && family_is_collective(family))
-        frame->comm->comm.collectives++;
-    struct object *request = new_request(frame);
-    describe(request ? &request->operation : &frame->operation, frame);
-    if (call->function->forms & FORM_PERSISTENT && request)
-        request->state |= OBJECT_PERSISTENT;
-    else if (request)
-        start(request, call);
-    else if (frame->operation.function)
-        begin(&frame->operation, call, H_NULL);
+    array_each (request, &frame->started)
+        if ((*request)->operation.function)
+            begin(&(*request)->operation, &frame->call, (*request)->id);
+    if (frame->operation.function)
+        begin(&frame->operation, &frame->call, H_NULL);
 }
 
 static int status_field(word status, size_t offset)
@@ -152,86 +177,94 @@ static int64_t status_bytes(word status)
  * library's. */
 static bool sender_changed_buffer(const struct operation *operation)
 {
-    struct event again = {0};
-    if (!operation->sent_hash || !operation->exchange.send.count || operation->exchange.in_place)
-        return false;
-    guard_run(read_sent, &(struct reading){operation, 0, &again});
-    return again.hash != operation->sent_hash;
+    return operation->sent_hash && !operation->exchange.in_place &&
+           payload_hash_sent(operation, NULL) != operation->sent_hash;
 }
 
 static void end_collective(const struct operation *operation, struct call *call, int64_t request, bool failed)
 {
     struct event *event = call_add_event(call, EVENT_COLLECTIVE_END, request);
     event->comm = operation->comm->id;
-    event->peer = family_has_root(operation->function->family) ? operation->peer : -1;
+    event->peer = family_has_root(operation->function->family) ? MAX(-1, operation->peer) : -1;
     event->collective = schema_collective(operation->function);
     event->sent_bytes = buffer_bytes(&operation->exchange.send);
     event->bytes = buffer_bytes(&operation->exchange.receive);
     event->changed = request && sender_changed_buffer(operation);
     if (operation->exchange.receive.count && !failed)
-        guard_run(read_received, &(struct reading){operation, 0, event});
+        event->hash = payload_hash_received(operation, 0);
 }
 
-static void end_receive(const struct operation *operation, struct call *call, int64_t request, word status,
+static void end_receive(struct operation *operation, struct call *call, int64_t request, word status,
                         bool failed)
 {
-    int source = status_field(status, abi.status_source);
     struct event *event = call_add_event(call, EVENT_RECEIVE, request);
+    /* The standard does not say what the status of a partitioned receive holds. */
+    bool is_whole = operation->function->forms & FORM_PARTITIONED;
     event->comm = operation->comm->id;
-    event->peer = source;
-    event->tag = status_field(status, abi.status_tag);
-    event->bytes = status_bytes(status);
+    event->peer = operation->got_source =
+        is_whole ? operation->peer : status_field(status, abi.status_source);
+    event->tag = operation->got_tag = is_whole ? operation->tag : status_field(status, abi.status_tag);
+    event->bytes = is_whole ? block_bytes(operation->exchange.receive.first) : status_bytes(status);
     if (!failed)
-        guard_run(read_received, &(struct reading){operation, event->bytes, event});
-    if (is_member(operation->comm, source)) {
-        struct traffic *traffic = traffic_with(operation->comm, source);
-        traffic->received++;
-        traffic->received_tags += event->tag;
-    }
+        event->hash = payload_hash_received(operation, event->bytes);
 }
 
-static void end(const struct operation *operation, struct call *call, int64_t request, word status,
-                bool failed)
+static void end_read(const struct operation *operation, struct call *call, word status)
 {
-    if (family_is_collective(operation->function->family)) {
+    bool may_be_short = operation->function->family == FAMILY_READ && status;
+    if (operation->exchange.receive.count)
+        call_append(call, F_READ_HASHES,
+                    payload_hash_received(operation, may_be_short ? status_bytes(status) : INT64_MAX));
+}
+
+static void end(struct operation *operation, struct call *call, int64_t request, word status, bool failed)
+{
+    const struct function *function = operation->function;
+    if (family_is_collective(function->family)) {
         end_collective(operation, call, request, failed);
-        return;
+    } else if (family_accesses(function->family)) {
+        end_read(operation, call, status);
+    } else {
+        struct event *done =
+            operation->exchange.send.count && request ? call_add_event(call, EVENT_SEND_DONE, request) : NULL;
+        if (done && function->forms & FORM_PARTITIONED)
+            done->hash = payload_hash_sent(operation, NULL);
+        else if (done)
+            done->changed = sender_changed_buffer(operation);
+        if (operation->exchange.receive.count && status)
+            end_receive(operation, call, request, status, failed);
     }
-    if (operation->exchange.send.count && request)
-        call_add_event(call, EVENT_SEND_DONE, request)->changed = sender_changed_buffer(operation);
-    if (operation->exchange.receive.count && status)
-        end_receive(operation, call, request, status, failed);
 }
 
 static void complete(struct object *request, struct call *call, word status, bool failed)
 {
     struct operation *operation = &request->operation;
     int cancelled = 0;
+    if (!(request->state & OBJECT_ACTIVE) || !operation->function)
+        return;
     if (request->state & OBJECT_TWINNED)
         operation->sent_hash = 0;
     if (request->state & OBJECT_CANCELLING)
         ASK(Test_cancelled, status, (word)&cancelled);
-    if (request->state & OBJECT_ACTIVE && operation->function) {
-        if (!cancelled)
-            end(operation, call, request->id, status, failed);
-        else if (operation->exchange.send.count || operation->exchange.receive.count)
-            call_add_event(call, EVENT_CANCELLED, request->id);
-    }
-    request->state &= ~(unsigned)(OBJECT_ACTIVE | OBJECT_CANCELLING);
-    if (!(request->state & OBJECT_PERSISTENT) && !(call->function->forms & FORM_PEEK))
-        object_forget(request);
+    if (!cancelled)
+        end(operation, call, request->id, status, failed);
+    else if (operation->exchange.send.count || operation->exchange.receive.count)
+        call_add_event(call, EVENT_CANCELLED, request->id);
 }
 
-static void complete_requests(struct frame *frame, int error_class)
+static void complete_requests(struct frame *frame, enum error_class error)
 {
     struct call *call = &frame->call;
     for (int64_t n = 0, count = call_completion_count(call); n < count; n++) {
         size_t position = (size_t)call_completion_position(call, n);
         word status = frame->statuses + (word)n * abi.status_size;
-        int error = error_class == abi.error_in_status ? status_field(status, abi.status_error) : error_class;
-        if (position < frame->requests.count && object_is_made(frame->requests.items[position]) &&
-            error != abi.error_pending)
-            complete(frame->requests.items[position], call, status, error != 0);
+        int own_error =
+            error == CLASS_IN_STATUS ? status_field(status, abi.status_error) : abi.error_classes[error];
+        if (position >= frame->requests.count || !object_is_made(frame->requests.items[position]) ||
+            own_error == abi.error_classes[CLASS_PENDING])
+            continue;
+        complete(frame->requests.items[position], call, status, own_error != 0);
+        *array_push(&frame->completed) = frame->requests.items[position];
     }
 }
 
@@ -245,30 +278,67 @@ static void note_probe(struct frame *frame)
     call_set(call, F_FOUND_BYTES, status_bytes(frame->statuses));
 }
 
-void operations_end(struct frame *frame, int error_class)
+/* A truncated receive has still taken its message. */
+static bool happened(enum error_class error)
+{
+    return !error || error == CLASS_TRUNCATE || error == CLASS_IN_STATUS;
+}
+
+void operations_end(struct frame *frame, enum error_class error)
 {
     struct call *call = &frame->call;
     enum family family = call->function->family;
-    /* A truncated receive has still taken its message. */
-    bool happened = !error_class || error_class == abi.error_truncate || error_class == abi.error_in_status;
-    if (frame->operation.function && happened)
-        end(&frame->operation, call, H_NULL, frame->statuses, error_class != 0);
-    frame->operation.function = NULL;
-    exchange_release(&frame->operation.exchange);
-    if (!happened && frame->comm && family_is_collective(family))
-        frame->comm->comm.collectives--; /* the other members know nothing of it */
-    if (!happened || call_was_idle(call))
+    /* A file that cannot be opened is an outcome that all members share. */
+    if (frame->operation.function && (happened(error) || family == FAMILY_NEW_FILE) &&
+        !completes_later(call->function))
+        end(&frame->operation, call, H_NULL, frame->statuses, error != 0);
+    if (!happened(error) || call_was_idle(call))
         return;
+    array_each (read, &frame->reads)
+        end_read(read, call, frame->statuses);
     if (family_waits(family)) {
-        complete_requests(frame, error_class);
+        complete_requests(frame, error);
     } else if (family == FAMILY_PROBE || family == FAMILY_MATCHED_PROBE) {
         note_probe(frame);
-    } else if (family == FAMILY_CANCEL && object_is_made(frame->requests.items[0])) {
-        frame->requests.items[0]->state |= OBJECT_CANCELLING;
     } else if (family == FAMILY_FREE && frame->requests.count) {
         const struct object *request = frame->requests.items[0];
         if (request->state & OBJECT_ACTIVE && request->operation.function &&
+            family_is_point_to_point(request->operation.function->family) &&
             request->operation.exchange.send.count)
             call_add_event(call, EVENT_SEND_DONE, request->id);
+    }
+}
+
+static void count_receive(struct operation *operation)
+{
+    if (!operation->function || !operation->comm || !is_peer(operation->comm, operation->got_source))
+        return;
+    struct traffic *traffic = traffic_with(operation->comm, operation->got_source);
+    traffic->received++;
+    traffic->received_tags += operation->got_tag;
+    operation->got_source = -1;
+}
+
+void operations_retire(struct frame *frame, enum error_class error)
+{
+    const struct function *function = frame->call.function;
+    struct operation *own = &frame->operation;
+    count_receive(own);
+    if (own->function && completes_later(function) && !error && window_or_file(frame)) {
+        *array_push(&window_or_file(frame)->reads) = *own;
+        own->exchange = (struct exchange){0};
+    }
+    own->function = NULL;
+    exchange_release(&own->exchange);
+    operations_clear(&frame->reads);
+    if (!happened(error) && frame->comm && family_is_collective(function->family) &&
+        function->family != FAMILY_NEW_FILE)
+        frame->comm->comm.collectives--; /* the other members know nothing of it */
+    array_each (slot, &frame->completed) {
+        struct object *request = *slot;
+        count_receive(&request->operation);
+        request->state &= ~(unsigned)(OBJECT_ACTIVE | OBJECT_CANCELLING);
+        if (!(request->state & OBJECT_PERSISTENT) && !(function->forms & FORM_PEEK))
+            object_forget(request);
     }
 }

@@ -13,7 +13,7 @@ enum {
 static void add_counters(struct call *record, const struct object *comm)
 {
     call_append(record, F_WORDS, comm->comm.collectives);
-    for (int peer = 0; comm->comm.traffic && peer < comm->comm.size; peer++) {
+    for (int peer = 0; comm->comm.traffic && peer < vantage_peers(&comm->comm.vantage); peer++) {
         const struct traffic *traffic = &comm->comm.traffic[peer];
         const int64_t words[] = {peer, traffic->sent, traffic->received, traffic->sent_tags,
                                  traffic->received_tags};

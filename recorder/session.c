@@ -1,5 +1,6 @@
 #include "recorder/session.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
@@ -21,6 +22,8 @@ _Thread_local struct stream *this_stream;
 static struct journal_clock first_clock;
 static uint64_t job;
 static pthread_key_t stream_key;
+static _Atomic int open_models; /* MPI_Init and sessions that have not been finalized */
+static _Atomic bool has_had_world;
 static bool awaits_exit; /* finalized, but whether to keep the trace depends on the exit status */
 
 int64_t session_prepare(void)
@@ -37,6 +40,7 @@ static void release_stream(void *stream)
     pthread_mutex_lock(&session.lock);
     ((struct stream *)stream)->taken = ((struct stream *)stream)->depth > 0;
     this_stream = NULL;
+    objects_leave_thread();
     pthread_mutex_unlock(&session.lock);
 }
 
@@ -88,9 +92,45 @@ static void seal(void)
                     session.rank, error_message());
 }
 
+static void finish(void)
+{
+    watchdog_stop();
+    pthread_mutex_lock(&session.lock);
+    bool was_recording = session.recording;
+    session.recording = false;
+    for (int i = 0; i < session.stream_count; i++)
+        while (session.streams[i]->writing)
+            sched_yield();
+    clock_refine(&session.streams[0]->journal.header->clock);
+    close_journals();
+    pthread_mutex_unlock(&session.lock);
+    if (!was_recording)
+        return;
+    evidence_withdraw();
+    if (!has_had_world)
+        evidence_of_ending(ENDING_FINALIZED);
+    awaits_exit = circumstances_keep_only_failures();
+    if (!awaits_exit)
+        seal();
+}
+
+/* Without MPI_Finalize, another session may follow at any time, and only the exit tells that none will. */
+void session_follow(const struct function *function)
+{
+    bool starts = function->family == FAMILY_INIT;
+    if (function->id != FN_Session_init && function->id != FN_Session_finalize) {
+        session.has_world = starts;
+        has_had_world = true;
+    }
+    if ((open_models += starts ? 1 : -1) == 0 && has_had_world)
+        finish();
+}
+
 static void note_exit(int status, void *unused)
 {
     (void)unused;
+    if (session.recording && !open_models)
+        finish();
     if (session.recording)
         evidence_of_exit(status);
     if (!awaits_exit)
@@ -106,6 +146,8 @@ static uint64_t agree_on_job(void)
 {
     if (job)
         return hash_words((int64_t)job, session.size);
+    if (!session.has_world)
+        return hash_words(session.size);
     uint64_t chosen = (uint64_t)first_clock.base_nanoseconds;
     if (getrandom(&chosen, sizeof chosen, GRND_NONBLOCK) < 0)
         chosen ^= (uint64_t)first_clock.base_tick;
@@ -114,23 +156,36 @@ static uint64_t agree_on_job(void)
     return chosen;
 }
 
-static bool open_trace(void)
+static void ask_for_rank(const void *mpi_session)
+{
+    word group = 0;
+    if (mpi_session)
+        ASK(Group_from_session_pset, abi_load_handle(&abi, KIND_SESSION, mpi_session), (word)PSET_WORLD,
+            (word)&group);
+    else
+        ASK(Comm_group, abi.predefined[H_COMM_WORLD], (word)&group);
+    ASK(Group_rank, abi_load_handle(&abi, KIND_GROUP, &group), (word)&session.rank);
+    ASK(Group_size, abi_load_handle(&abi, KIND_GROUP, &group), (word)&session.size);
+    ASK(Group_free, (word)&group);
+}
+
+static bool open_trace(const void *mpi_session)
 {
     struct journal_writer journal;
     session.rank = launcher_facts().rank;
     if (!abi_describe(&abi, library_handle()))
         return false;
-    ASK(Comm_rank, abi.predefined[H_COMM_WORLD], (word)&session.rank);
-    ASK(Comm_size, abi.predefined[H_COMM_WORLD], (word)&session.size);
+    session.has_world = !mpi_session;
+    ask_for_rank(mpi_session);
     stack_start(!mpirecord_replay_link.active);
     clock_refine(&first_clock);
     session.folder = folder_join(agree_on_job(), session.rank, session.size, &first_clock, &journal);
     return session.folder && add_stream(&journal);
 }
 
-bool session_start(void)
+bool session_start(const void *mpi_session)
 {
-    if (!open_trace()) {
+    if (!open_trace(mpi_session)) {
         if (session.rank <= 0)
             error_print("not recording: %s", error_message());
         return false;
@@ -156,21 +211,4 @@ void session_give_up(void)
     error_print("rank %d stops recording and runs on: %s", session.rank, error_message());
     session.recording = false;
     evidence_of_ending(ENDING_INCOMPLETE);
-}
-
-void session_finish(void)
-{
-    watchdog_stop();
-    pthread_mutex_lock(&session.lock);
-    bool was_recording = session.recording;
-    session.recording = false;
-    clock_refine(&session.streams[0]->journal.header->clock);
-    close_journals();
-    pthread_mutex_unlock(&session.lock);
-    if (!was_recording)
-        return;
-    evidence_withdraw();
-    awaits_exit = circumstances_keep_only_failures();
-    if (!awaits_exit)
-        seal();
 }

@@ -1,4 +1,4 @@
-/* The recording of this process, from MPI_Init to MPI_Finalize. */
+/* The recording of this process, from when it starts MPI until it has ended it. */
 #pragma once
 
 #include <pthread.h>
@@ -12,6 +12,8 @@
 struct stream {
     struct journal_writer journal;
     bool taken;
+    bool is_asking;       /* the recorder is at work, and any call is the library's answering it */
+    _Atomic bool writing; /* into its journal, which it does without the lock */
     int depth;
     struct frame *frames[MAX_CALL_DEPTH];
     void *const *_Atomic entry_frame; /* of the outermost call, while it lasts */
@@ -23,8 +25,9 @@ struct stream {
 
 struct session {
     _Atomic bool recording;
-    pthread_mutex_t lock; /* over all of the recorder's tables; never held inside the library */
+    pthread_mutex_t lock; /* over the tables that threads share */
     int rank, size;
+    _Atomic bool has_world; /* it is between MPI_Init and MPI_Finalize */
     int launcher_socket;
     char *folder;
     struct stream *streams[MAX_THREADS];
@@ -37,12 +40,13 @@ extern struct session session;
 extern struct replay_link mpirecord_replay_link;
 extern _Thread_local struct stream *this_stream;
 
-/* Around MPI_Init. session_prepare gives the time; if session_start fails, the application runs on. */
+/* Around the call that first starts MPI. session_prepare gives the time; if session_start fails, the
+ * application runs on. `mpi_session` is where MPI_Session_init stored its handle, or NULL after MPI_Init. */
 int64_t session_prepare(void);
-bool session_start(void);
+bool session_start(const void *mpi_session);
 
-/* After MPI_Finalize. */
-void session_finish(void);
+/* After each call that starts or ends MPI. */
+void session_follow(const struct function *function);
 
 /* With the lock held. The first gives the calling thread a stream, or NULL. */
 struct stream *session_take_stream(void);

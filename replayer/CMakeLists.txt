@@ -2,7 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "replayer/(main|yield).c$")
 add_library(replayer STATIC ${sources})
 target_link_libraries(replayer PUBLIC format)
-set_source_files_properties(engine/payload.c engine/arithmetic.c PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(contents.c engine/payload.c engine/arithmetic.c PROPERTIES COMPILE_OPTIONS -O3)
 
 add_executable(mpireplay main.c)
 target_link_libraries(mpireplay PRIVATE replayer)

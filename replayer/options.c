@@ -18,6 +18,7 @@ static const char help[] =
     "  --timeout SECONDS   how long without progress counts as a hang; default: 10\n"
     "  --wrap COMMAND      run each rank under a tool, such as 'valgrind -q'\n"
     "  --hold              on a hang, print the pids and wait for a debugger\n"
+    "  --scratch FOLDER    where the files of MPI-IO calls go; default: TMPDIR\n"
     "  -o FOLDER           keep the replay's own trace\n"
     "  --json              print one JSON object\n\n"
     "Exits with 0 if nothing went wrong, 1 on a failure, 2 on bad usage or an unreadable trace, and 125 if "
@@ -43,6 +44,9 @@ static bool take_option(struct replay_options *options, int option)
     case 'o':
         options->output = optarg;
         return *optarg || fail("-o needs a value");
+    case 's':
+        options->scratch = optarg;
+        return *optarg || fail("--scratch needs a value");
     case 'e':
         *array_push(&options->settings) = optarg;
         return (strchr(optarg, '=') && *optarg != '=') || fail("--env needs NAME=VALUE, not '%s'", optarg);
@@ -67,6 +71,7 @@ int options_parse(struct replay_options *options, int argc, char **argv)
         {"timeout", required_argument, NULL, 't'},
         {"wrap", required_argument, NULL, 'w'},
         {"hold", no_argument, NULL, 'H'},
+        {"scratch", required_argument, NULL, 's'},
         {"output", required_argument, NULL, 'o'},
         {"json", no_argument, NULL, 'j'},
         {"help", no_argument, NULL, 'h'},

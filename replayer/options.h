@@ -5,7 +5,7 @@
 #include "format/support/process.h"
 
 struct replay_options {
-    const char *trace, *mpi, *output;
+    const char *trace, *mpi, *output, *scratch;
     struct command_line wrap;
     ARRAY(const char *) settings; /* NAME=value */
     double timeout;

@@ -14,6 +14,7 @@
 #include "format/tuning.h"
 #include "replayer/engine/pulse.h"
 #include "replayer/launch/supervisor.h"
+#include "replayer/scratch.h"
 
 static bool is_overridden(const struct replay_options *options, const char *setting)
 {
@@ -92,7 +93,14 @@ static enum exit_status prepare(struct replay *replay)
         return EXIT_NOT_TRIED;
     SCOPED char *plan = workplace_file(&replay->workplace, WORK_PLAN);
     enum exit_status status = plan_make(replay->trace, plan, &replay->summary);
-    return status != EXIT_FINE || write_setup(replay) ? status : EXIT_BAD_INPUT;
+    if (status != EXIT_FINE)
+        return status;
+    char *scratch;
+    if (!scratch_prepare(plan, options->scratch ? options->scratch : replay->workplace.folder, &scratch))
+        return EXIT_NOT_TRIED;
+    if (scratch)
+        command_line_add(&replay->setup.settings, SETTING_SCRATCH "=%s", scratch);
+    return write_setup(replay) ? EXIT_FINE : EXIT_BAD_INPUT;
 }
 
 static bool launch(struct replay *replay)
@@ -198,6 +206,7 @@ int replay_main(const struct replay_options *options, bool under_launcher)
     }
     trace_close(replay.own_trace);
     trace_close(replay.trace);
+    scratch_remove();
     workplace_remove();
     process_obey_interruption();
     return status;

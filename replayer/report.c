@@ -58,6 +58,10 @@ static void print_circumstances(const struct replay *replay)
     if (replay->summary.added_calls)
         printf("the trace was cut short, and was completed with %s call%s\n",
                text_number(replay->summary.added_calls).text, text_plural(replay->summary.added_calls));
+    if (replay->summary.unchecked_spaces)
+        printf("the contents of %s window part%s or file%s were not checked\n",
+               text_number(replay->summary.unchecked_spaces).text,
+               text_plural(replay->summary.unchecked_spaces), text_plural(replay->summary.unchecked_spaces));
     if (replay->options->output)
         printf("the replay's trace is %s/" ARCHIVE_ANCHOR "\n", replay->setup.trace_folder);
 }
@@ -127,6 +131,7 @@ static void print_json(const struct replay *replay)
                   json_text(replay->library ? replay->library : ""), "recorded_library",
                   json_text(trace_any_property(replay->trace, PROPERTY_LIBRARY)), "env",
                   json_words(&replay->applied), "env_not_applied", json_words(&replay->not_applied)));
+    json_object_set_new(object, "unchecked_spaces", json_integer(replay->summary.unchecked_spaces));
     if (!replay->under_launcher)
         json_object_set_new(object, "nodes", json_integer(1));
     if (replay->options->output)

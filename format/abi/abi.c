@@ -18,9 +18,9 @@ static bool uses_standard_abi(void *library)
 bool abi_describe(struct abi *abi, void *library)
 {
     *abi = (struct abi){0};
-    if (uses_standard_abi(library))
-        return fail("the MPI library uses the MPI-5 standard ABI, which has no back end yet");
-    if (dlsym(library, "ompi_mpi_comm_world")) {
+    if (uses_standard_abi(library)) {
+        abi_describe_standard(abi);
+    } else if (dlsym(library, "ompi_mpi_comm_world")) {
 #ifdef WITH_OPENMPI
         abi_describe_openmpi(abi);
 #else
@@ -33,7 +33,7 @@ bool abi_describe(struct abi *abi, void *library)
         return fail("this build has no MPICH back end; install MPICH's headers and build again");
 #endif
     } else {
-        return fail("the MPI library has neither MPICH's nor Open MPI's ABI");
+        return fail("the MPI library has none of the ABIs of MPICH, Open MPI and the standard");
     }
     return true;
 }
@@ -79,17 +79,41 @@ static bool constant_fits(enum kind kind, int position)
     return constant_table[position].kind == kind;
 }
 
-int64_t abi_constant_to_trace(const struct abi *abi, enum kind kind, int value)
+int64_t abi_constant_to_trace(const struct abi *abi, enum kind kind, int64_t value)
 {
     for (int i = 0; i < CONSTANT_COUNT; i++)
         if (abi->constants[i] == value && constant_fits(kind, i))
             return -1 - i;
-    return value < 0 ? (int64_t)value - CONSTANT_ROOM : value;
+    return value < 0 ? MAX(value, INT64_MIN + CONSTANT_ROOM) - CONSTANT_ROOM : value;
 }
 
-int abi_constant_from_trace(const struct abi *abi, int64_t value)
+int64_t abi_constant_from_trace(const struct abi *abi, int64_t value)
 {
     if (value >= 0)
-        return (int)value;
-    return value >= -CONSTANT_COUNT ? abi->constants[-1 - value] : (int)(value + CONSTANT_ROOM);
+        return value;
+    return value >= -CONSTANT_COUNT ? abi->constants[-1 - value] : value + CONSTANT_ROOM;
+}
+
+int64_t abi_modes_to_trace(const struct abi *abi, enum kind kind, int value)
+{
+    int64_t bits = 0;
+    for (int i = 0; i < MODE_COUNT; i++)
+        bits |= (int64_t)(mode_table[i].kind == kind && value & abi->modes[i]) << i;
+    return bits;
+}
+
+int abi_modes_from_trace(const struct abi *abi, int64_t value)
+{
+    int bits = 0;
+    for (int i = 0; i < MODE_COUNT; i++)
+        bits |= value >> i & 1 ? abi->modes[i] : 0;
+    return bits;
+}
+
+enum error_class abi_error_class(const struct abi *abi, int class)
+{
+    for (enum error_class named = CLASS_NONE + 1; class && named < CLASSES_END; named++)
+        if (abi->error_classes[named] == class)
+            return named;
+    return CLASS_NONE;
 }

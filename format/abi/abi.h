@@ -12,13 +12,12 @@ typedef word mpi_function(word, word, word, word, word, word, word, word, word, 
 
 struct abi {
     const char *name;
-    size_t handle_size;
+    uint8_t handle_sizes[HANDLE_KINDS];
     word null_handles[HANDLE_KINDS];
     word predefined[PREDEFINED_END]; /* 0 for what the library lacks */
-    int constants[CONSTANT_COUNT];
-    word in_place, status_ignore, statuses_ignore;
+    int constants[CONSTANT_COUNT], modes[MODE_COUNT], error_classes[CLASSES_END];
+    word in_place, automatic, status_ignore, statuses_ignore, unweighted, weights_empty;
     size_t status_size, status_source, status_tag, status_error;
-    int error_in_status, error_pending, error_truncate, error_unsupported, error_other;
 };
 
 /* Room for any library's MPI_Status. */
@@ -26,9 +25,10 @@ struct status_room {
     int64_t words[4];
 };
 
-/* The back ends. Only those whose header was found at build time are linked. */
+/* The back ends. The first two are linked only if their headers were found at build time. */
 void abi_describe_mpich(struct abi *abi);
 void abi_describe_openmpi(struct abi *abi);
+void abi_describe_standard(struct abi *abi);
 
 /* Recognises a library, given its dlopen handle, by its symbols: file names vary by vendor. The library must
  * be in the global scope. */
@@ -38,22 +38,33 @@ bool abi_describe(struct abi *abi, void *library);
 mpi_function *abi_function(void *library, const struct function *function);
 
 /* From the library's value to a trace's, and back, for kinds that have named constants. */
-int64_t abi_constant_to_trace(const struct abi *abi, enum kind kind, int value);
-int abi_constant_from_trace(const struct abi *abi, int64_t value);
+int64_t abi_constant_to_trace(const struct abi *abi, enum kind kind, int64_t value);
+int64_t abi_constant_from_trace(const struct abi *abi, int64_t value);
+
+/* Likewise for named bits. Those that the standard does not name are dropped. */
+int64_t abi_modes_to_trace(const struct abi *abi, enum kind kind, int value);
+int abi_modes_from_trace(const struct abi *abi, int64_t value);
+
+enum error_class abi_error_class(const struct abi *abi, int class);
 
 /* For a widened value of any kind but a handle or a buffer. */
 static inline int64_t abi_value_to_trace(const struct abi *abi, enum kind kind, word value)
 {
-    bool may_be_named = kind_has_constants(kind) && ((int)value < 0 || kind > KIND_INDEX);
-    return may_be_named ? abi_constant_to_trace(abi, kind, (int)value) : (int64_t)value;
+    bool may_be_named = kind_has_constants(kind) && ((int64_t)value < 0 || kind > KIND_INDEX);
+    if (kind_has_modes(kind))
+        return abi_modes_to_trace(abi, kind, (int)value);
+    return may_be_named ? abi_constant_to_trace(abi, kind, (int64_t)value) : (int64_t)value;
 }
 
 /* The bytes that one value of a kind takes in the application's memory. */
 static inline size_t abi_value_size(const struct abi *abi, enum kind kind, const struct function *function)
 {
     if (kind_is_handle(kind))
-        return abi->handle_size;
-    bool wide = kind == KIND_WIDE || (kind == KIND_COUNT && function->forms & FORM_LARGE);
+        return abi->handle_sizes[kind];
+    bool large = function->forms & FORM_LARGE;
+    bool wide = kind == KIND_WIDE || kind == KIND_VIEW_DISP || (kind == KIND_COUNT && large) ||
+                (kind == KIND_DISPLACEMENT &&
+                 (large || (function->forms & FORM_NEIGHBOURS && function->forms & FORM_W)));
     return wide ? sizeof(int64_t) : sizeof(int);
 }
 
@@ -66,6 +77,11 @@ static inline word abi_widen(word value, size_t size)
 static inline word abi_load(word address, size_t size)
 {
     return size == sizeof(int) ? (word) * (const int *)address : *(const word *)address;
+}
+
+static inline word abi_load_handle(const struct abi *abi, enum kind kind, const void *place)
+{
+    return abi_load((word)place, abi->handle_sizes[kind]);
 }
 
 static inline void abi_store(word address, size_t size, word value)

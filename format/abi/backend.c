@@ -15,13 +15,31 @@
 #undef MPI_UB
 #define MPI_LB dlsym(RTLD_DEFAULT, "ompi_mpi_lb")
 #define MPI_UB dlsym(RTLD_DEFAULT, "ompi_mpi_ub")
+#define MPI_SESSION_NULL_FALLBACK dlsym(RTLD_DEFAULT, "ompi_mpi_instance_null")
+#elif defined MPI_ABI_VERSION
+#define ABI_NAME "standard"
 #else
 #define ABI_NAME "MPICH"
+/* These two are variables of the library's. */
+static word variable(const char *name)
+{
+    const word *place = dlsym(RTLD_DEFAULT, name);
+    return place ? *place : 0;
+}
+#define MPI_UNWEIGHTED variable("MPI_UNWEIGHTED")
+#define MPI_WEIGHTS_EMPTY variable("MPI_WEIGHTS_EMPTY")
+#define MPI_SESSION_NULL_FALLBACK 0x38000000
 #endif
 
 /* A header's gaps: the optional Fortran types, and what is older or newer than it. */
 #ifndef MPI_ERRORS_ABORT
-#define MPI_ERRORS_ABORT 0
+#define MPI_ERRORS_ABORT dlsym(RTLD_DEFAULT, "ompi_mpi_errors_abort")
+#endif
+#ifndef MPI_SESSION_NULL
+#define MPI_SESSION_NULL MPI_SESSION_NULL_FALLBACK
+#endif
+#ifndef MPI_BUFFER_AUTOMATIC
+#define MPI_BUFFER_AUTOMATIC (-2)
 #endif
 #ifndef MPI_INTEGER16
 #define MPI_INTEGER16 0
@@ -41,7 +59,6 @@ void ABI_DESCRIBE(struct abi *abi)
 {
     *abi = (struct abi){
         .name = ABI_NAME,
-        .handle_size = sizeof(MPI_Comm),
         .null_handles =
             {
                 [KIND_COMM] = (word)MPI_COMM_NULL,
@@ -52,21 +69,30 @@ void ABI_DESCRIBE(struct abi *abi)
                 [KIND_MESSAGE] = (word)MPI_MESSAGE_NULL,
                 [KIND_INFO] = (word)MPI_INFO_NULL,
                 [KIND_ERRHANDLER] = (word)MPI_ERRHANDLER_NULL,
+                [KIND_WIN] = (word)MPI_WIN_NULL,
+                [KIND_FILE] = (word)MPI_FILE_NULL,
+                [KIND_SESSION] = (word)MPI_SESSION_NULL,
+                [KIND_KEYVAL] = (word)MPI_KEYVAL_INVALID,
             },
         .in_place = (word)MPI_IN_PLACE,
+        .automatic = (word)MPI_BUFFER_AUTOMATIC,
+        .unweighted = (word)MPI_UNWEIGHTED,
+        .weights_empty = (word)MPI_WEIGHTS_EMPTY,
         .status_ignore = (word)MPI_STATUS_IGNORE,
         .statuses_ignore = (word)MPI_STATUSES_IGNORE,
         .status_size = sizeof(MPI_Status),
         .status_source = offsetof(MPI_Status, MPI_SOURCE),
         .status_tag = offsetof(MPI_Status, MPI_TAG),
         .status_error = offsetof(MPI_Status, MPI_ERROR),
-        .error_in_status = MPI_ERR_IN_STATUS,
-        .error_pending = MPI_ERR_PENDING,
-        .error_truncate = MPI_ERR_TRUNCATE,
-        .error_unsupported = MPI_ERR_UNSUPPORTED_OPERATION,
-        .error_other = MPI_ERR_OTHER,
     };
-#define CONSTANT(kind, name) abi->constants[POSITION_OF_##name] = MPI_##name;
+    memset(abi->handle_sizes, sizeof(MPI_Comm), sizeof abi->handle_sizes);
+    abi->handle_sizes[KIND_FILE] = sizeof(MPI_File);
+    abi->handle_sizes[KIND_KEYVAL] = sizeof(int);
+#define MODE(kind, name) abi->modes[POSITION_OF_MODE_##name] = MPI_MODE_##name;
+#include "format/calls/modes.def"
+#define CLASS(name) abi->error_classes[CLASS_##name] = MPI_ERR_##name;
+#include "format/calls/errors.def"
+#define CONSTANT(kind, name) abi->constants[POSITION_OF_##name] = (int)MPI_##name;
 #include "format/calls/constants.def"
 #define HANDLE(kind, name) abi->predefined[H_##name] = (word)MPI_##name;
 #include "format/calls/predefined.def"

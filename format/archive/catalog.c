@@ -101,6 +101,15 @@ static bool expand_members(member_list *members, struct list runs, int ranks)
     return members->count > 0;
 }
 
+static uint32_t group_index(struct catalog *catalog, const uint64_t *members, size_t count)
+{
+    size_t size = count * sizeof *members;
+    uint32_t index = index_of(catalog, OF_GROUPS, hash_bytes(members, size), catalog->groups.count);
+    if (index == catalog->groups.count)
+        *array_push(&catalog->groups) = (member_list){memory_copy(members, size), count, count};
+    return index;
+}
+
 static bool add_comm(struct gathering *gathering, const struct call *comm)
 {
     struct catalog *catalog = gathering->catalog;
@@ -110,13 +119,19 @@ static bool add_comm(struct gathering *gathering, const struct call *comm)
     *array_push(own) = COMM_REF_FIRST_MADE + index;
     if (index < catalog->comms.count)
         return true;
-    struct list runs = call_list(comm, F_WORDS);
-    uint64_t key = hash_bytes(runs.items, (size_t)runs.length * sizeof *runs.items);
-    uint32_t group = index_of(catalog, OF_GROUPS, key, catalog->groups.count);
-    *array_push(&catalog->comms) =
-        (struct catalog_comm){group, parent + 1 < own->count ? own->items[parent] : OTF2_UNDEFINED_COMM};
-    return group < catalog->groups.count ||
-           expand_members(array_push(&catalog->groups), runs, catalog->rank_count);
+    member_list members = {0};
+    uint64_t first_side = (uint64_t)comm->values[F_FIRST_SIDE];
+    bool valid =
+        expand_members(&members, call_list(comm, F_WORDS), catalog->rank_count) && first_side < members.count;
+    struct catalog_comm *made = array_push(&catalog->comms);
+    made->parent = parent + 1 < own->count ? own->items[parent] : OTF2_UNDEFINED_COMM;
+    made->is_inter = first_side > 0;
+    if (valid)
+        made->group = group_index(catalog, members.items, first_side ? first_side : members.count);
+    if (valid && first_side)
+        made->second_group = group_index(catalog, members.items + first_side, members.count - first_side);
+    free(members.items);
+    return valid;
 }
 
 static void add_tally(struct gathering *gathering, const char *name, int64_t calls)

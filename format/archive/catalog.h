@@ -30,7 +30,8 @@ struct catalog_site {
 };
 
 struct catalog_comm {
-    uint32_t group;
+    uint32_t group, second_group;
+    bool is_inter;
     OTF2_CommRef parent;
 };
 

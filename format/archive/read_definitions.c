@@ -111,7 +111,7 @@ static OTF2_CallbackCode read_region(void *context, OTF2_RegionRef self, OTF2_St
                               .canonical_name = string(reading, canonical_name),
                               .description = string(reading, description)};
     if (paradigm != OTF2_PARADIGM_SAMPLING)
-        region->function = function_named(region->name);
+        region->function = function_in_version(region->name, reading->trace->version);
     if (paradigm == OTF2_PARADIGM_MPI)
         region->calls = strtoll(region->description, NULL, 10);
     return require(self == reading->trace->regions.count - 1 && region->calls >= 0 &&
@@ -167,6 +167,27 @@ static OTF2_CallbackCode read_comm(void *context, OTF2_CommRef self, OTF2_String
     return require(self == trace->comm_groups.count - 1 && group < trace->groups.count);
 }
 
+/* Its two sides become one group. All others are defined by then. */
+static OTF2_CallbackCode read_intercomm(void *context, OTF2_CommRef self, OTF2_StringRef name,
+                                        OTF2_GroupRef one, OTF2_GroupRef other, OTF2_CommRef common,
+                                        OTF2_CommFlag flags)
+{
+    struct trace *trace = ((struct reading *)context)->trace;
+    if (MAX(one, other) >= trace->groups.count)
+        return require(false);
+    struct rank_group first = trace->groups.items[one], second = trace->groups.items[other];
+    SCOPED uint64_t *members = NEW_ARRAY(uint64_t, first.size + second.size);
+    for (int i = 0; i < first.size + second.size; i++)
+        members[i] = (uint64_t)(i < first.size ? first.members[i] : second.members[i - first.size]);
+    OTF2_GroupRef both = (OTF2_GroupRef)trace->groups.count;
+    if (!first.size || !second.size ||
+        read_group(context, both, name, OTF2_GROUP_TYPE_COMM_GROUP, OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE,
+                   (uint32_t)(first.size + second.size), members) != OTF2_CALLBACK_SUCCESS)
+        return require(false);
+    trace->groups.items[both].first_side = first.size;
+    return read_comm(context, self, name, both, common, flags);
+}
+
 static OTF2_GlobalDefReaderCallbacks *make_callbacks(void)
 {
     OTF2_GlobalDefReaderCallbacks *callbacks = OTF2_GlobalDefReaderCallbacks_New();
@@ -183,6 +204,7 @@ static OTF2_GlobalDefReaderCallbacks *make_callbacks(void)
     OTF2_GlobalDefReaderCallbacks_SetCallingContextCallback(callbacks, read_site);
     OTF2_GlobalDefReaderCallbacks_SetGroupCallback(callbacks, read_group);
     OTF2_GlobalDefReaderCallbacks_SetCommCallback(callbacks, read_comm);
+    OTF2_GlobalDefReaderCallbacks_SetInterCommCallback(callbacks, read_intercomm);
     return callbacks;
 }
 

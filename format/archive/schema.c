@@ -56,9 +56,14 @@ OTF2_RegionRole schema_role(const struct function *function)
     case FAMILY_ALLREDUCE:
     case FAMILY_REDUCE_SCATTER:
         return OTF2_REGION_ROLE_COLL_ALL2ALL;
+    case FAMILY_READ:
+    case FAMILY_WRITE:
+        return OTF2_REGION_ROLE_FILE_IO;
     case FAMILY_FINDING:
         return OTF2_REGION_ROLE_ARTIFICIAL;
     default:
+        if (family_is_one_sided(function->family))
+            return OTF2_REGION_ROLE_RMA;
         if (family_is_collective(function->family))
             return OTF2_REGION_ROLE_COLL_OTHER;
         return family_is_point_to_point(function->family) ? OTF2_REGION_ROLE_POINT2POINT

@@ -16,6 +16,7 @@
 #include "format/support/files.h"
 #include "format/support/process.h"
 #include "format/support/text.h"
+#include "format/version.h"
 
 char *seal_side_file(const char *folder, int rank, const char *kind)
 {
@@ -80,7 +81,7 @@ static bool finish(const struct seal *seal, bool keep_journals)
 
 bool seal_finished_rank(const char *folder, int rank, int ranks)
 {
-    struct seal seal = {folder, folder, ranks};
+    struct seal seal = {folder, folder, ranks, FORMAT_VERSION};
     if (!seal_rank(&seal, rank))
         return false;
     SCOPED char *tally = text_format("%s/" JOURNAL_FOLDER "/sealed", folder);
@@ -95,7 +96,7 @@ bool seal_finished_rank(const char *folder, int rank, int ranks)
 }
 
 struct survey {
-    int ranks, found;
+    int ranks, version, found;
     bool live, may_be_live;
 };
 
@@ -122,6 +123,7 @@ static bool survey_journals(const char *folder, struct survey *survey)
         readable = journal_open(&journal, path) && (!survey->ranks || survey->ranks == journal.header.ranks ||
                                                     fail("%s is from another run", path));
         survey->ranks = journal.header.ranks;
+        survey->version = journal.header.version;
         survey->live |= journal.live;
         survey->may_be_live |= beat_lately_elsewhere(&journal.header);
         survey->found++;
@@ -176,7 +178,7 @@ static bool is_up_to_date(const char *folder)
 
 static bool seal_in_place(const char *folder, const struct survey *survey)
 {
-    struct seal seal = {folder, folder, survey->ranks};
+    struct seal seal = {folder, folder, survey->ranks, survey->version};
     SCOPED char *anchor = text_format("%s/" ARCHIVE_ANCHOR, folder), *mark = partial_mark(folder);
     SCOPED char *count = text_format("%d", survey->found);
     bool is_partial = survey->found < survey->ranks;
@@ -205,7 +207,7 @@ static char *seal_journals(const char *folder, bool may_write, bool job_is_over)
     char *target = folder_create_temporary("mpitrace");
     if (!target)
         return NULL;
-    struct seal seal = {folder, target, survey.ranks};
+    struct seal seal = {folder, target, survey.ranks, survey.version};
     seal_ranks_in_parallel(&seal);
     if (finish(&seal, false))
         return target;

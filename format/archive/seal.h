@@ -8,6 +8,7 @@ struct seal {
     const char *source; /* the trace folder, which holds the journals */
     const char *target; /* where the archive goes: the same, or a temporary folder */
     int ranks;
+    int version; /* of the journals, which the archive keeps */
 };
 
 /* Writes one rank's events, and a summary of what they refer to. Ranks can do this side by side. */

@@ -124,11 +124,17 @@ static void write_comms(struct writing *writing)
                                    GROUP_WORLD, OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
     OTF2_GlobalDefWriter_WriteComm(writing->writer, COMM_REF_SELF, string(writing, "MPI_COMM_SELF"),
                                    GROUP_SELF, OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
-    for (uint32_t i = 0; i < catalog->comms.count; i++)
-        OTF2_GlobalDefWriter_WriteComm(writing->writer, COMM_REF_FIRST_MADE + i,
-                                       numbered(writing, "comm", i + 1),
-                                       GROUP_FIRST_MADE + catalog->comms.items[i].group,
-                                       catalog->comms.items[i].parent, OTF2_COMM_FLAG_NONE);
+    for (uint32_t i = 0; i < catalog->comms.count; i++) {
+        const struct catalog_comm *comm = &catalog->comms.items[i];
+        OTF2_StringRef name = numbered(writing, "comm", i + 1);
+        if (comm->is_inter)
+            OTF2_GlobalDefWriter_WriteInterComm(
+                writing->writer, COMM_REF_FIRST_MADE + i, name, GROUP_FIRST_MADE + comm->group,
+                GROUP_FIRST_MADE + comm->second_group, OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
+        else
+            OTF2_GlobalDefWriter_WriteComm(writing->writer, COMM_REF_FIRST_MADE + i, name,
+                                           GROUP_FIRST_MADE + comm->group, comm->parent, OTF2_COMM_FLAG_NONE);
+    }
 }
 
 static void write_global_definitions(struct catalog *catalog, OTF2_Archive *archive)
@@ -174,12 +180,12 @@ static void write_local_definitions(const struct catalog *catalog, OTF2_Archive 
     OTF2_Archive_CloseDefFiles(archive);
 }
 
-static bool write_archive(struct catalog *catalog, const char *staging)
+static bool write_archive(struct catalog *catalog, const struct seal *seal, const char *staging)
 {
     OTF2_Archive *archive = otf2_create(staging, catalog->rank_count);
     if (!archive)
         return false;
-    SCOPED char *version = text_format("%d", FORMAT_VERSION);
+    SCOPED char *version = text_format("%d", seal->version);
     OTF2_Archive_SetCreator(archive, "mpireplay " MPIREPLAY_VERSION);
     OTF2_Archive_SetProperty(archive, ARCHIVE_VERSION_PROPERTY, version, false);
     write_local_definitions(catalog, archive);
@@ -206,7 +212,7 @@ bool seal_definitions(const struct seal *seal)
     SCOPED char *staging = text_format("%s/" JOURNAL_FOLDER "/staging", seal->target);
     struct catalog catalog;
     folder_remove(staging);
-    bool sealed = catalog_gather(&catalog, seal) && write_archive(&catalog, staging) &&
+    bool sealed = catalog_gather(&catalog, seal) && write_archive(&catalog, seal, staging) &&
                   deliver(&catalog, seal, staging);
     catalog_release(&catalog);
     return sealed;

@@ -38,14 +38,16 @@ static char *find_anchor(const char *path)
     return real ? real : fail_null("cannot open %s: %m", anchor);
 }
 
-static bool check_version(OTF2_Reader *archive, const char *path)
+static bool read_version(struct trace *trace, const char *path)
 {
     SCOPED char *text = NULL;
     int64_t version;
-    if (OTF2_Reader_GetProperty(archive, ARCHIVE_VERSION_PROPERTY, &text) != OTF2_SUCCESS)
+    if (OTF2_Reader_GetProperty(trace->archive, ARCHIVE_VERSION_PROPERTY, &text) != OTF2_SUCCESS)
         return fail("%s is an OTF2 trace from another tool, which this release cannot read", path);
-    if (!text_to_integer(text, FORMAT_VERSION, FORMAT_VERSION, &version))
-        return fail("%s has format version %s; this release reads version %d", path, text, FORMAT_VERSION);
+    if (!text_to_integer(text, OLDEST_FORMAT_VERSION, FORMAT_VERSION, &version))
+        return fail("%s has format version %s; this release reads up to version %d", path, text,
+                    FORMAT_VERSION);
+    trace->version = (int)version;
     return true;
 }
 
@@ -69,7 +71,7 @@ static bool open_archive(struct trace *trace, const char *path)
     trace->archive = OTF2_Reader_Open(anchor);
     if (trace->archive)
         OTF2_Reader_SetSerialCollectiveCallbacks(trace->archive);
-    return otf2_check("read", path) && check_version(trace->archive, path) && trace_read_definitions(trace);
+    return otf2_check("read", path) && read_version(trace, path) && trace_read_definitions(trace);
 }
 
 /* Reading all ranks side by side holds a file for each. */

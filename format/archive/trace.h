@@ -26,6 +26,7 @@ struct site {
 struct rank_group {
     int *members; /* ranks of MPI_COMM_WORLD */
     int size;
+    int first_side; /* in an intercommunicator, how many of them are on that side; else 0 */
 };
 
 struct region {
@@ -37,6 +38,7 @@ struct region {
 struct trace {
     char *folder;
     char *temporary; /* where it was sealed to, if not in place */
+    int version;
     int ranks;
     int64_t calls;
     int64_t start, duration; /* nanoseconds */
@@ -57,6 +59,9 @@ void trace_close(struct trace *trace);
 
 /* Reads the global definitions into a trace whose archive is open. */
 bool trace_read_definitions(struct trace *trace);
+
+/* old_versions.c: a function as a trace of that version has it. NULL if it is not in the table. */
+const struct function *function_in_version(const char *name, int version);
 
 /* Empty, or 0, if the rank has no such property. */
 const char *trace_property(const struct trace *trace, int rank, const char *name);

@@ -78,9 +78,7 @@ const char *call_text(const struct call *call, enum field_id id)
 
 struct list call_requests(const struct call *call)
 {
-    if (call->function->parameters[0] == F_REQUEST)
-        return (struct list){(int64_t *)&call->values[F_REQUEST], 1};
-    return call_list(call, F_REQUESTS);
+    return call_items(call, call->function->parameters[0] == F_REQUEST ? F_REQUEST : F_REQUESTS);
 }
 
 int64_t call_completion_count(const struct call *call)
@@ -111,27 +109,7 @@ int64_t call_completion_position(const struct call *call, int64_t n)
     }
 }
 
-bool call_argument_matters(const struct call *call, enum field_id id, int64_t comm_rank)
+struct list call_items(const struct call *call, enum field_id id)
 {
-    enum family family = call->function->family;
-    bool at_root = call->values[F_ROOT] == comm_rank;
-    if (id >= F_SENDCOUNT && id <= F_SENDTYPES)
-        return call->values[F_SENDBUF] != BUFFER_IN_PLACE && (family != FAMILY_SCATTER || at_root);
-    if (id >= F_RECVCOUNT && id <= F_RECVTYPES)
-        return call->values[F_RECVBUF] != BUFFER_IN_PLACE && (family != FAMILY_GATHER || at_root);
-    return true;
-}
-
-int64_t call_list_length(const struct call *call, enum field_id id, int64_t comm_size, int64_t dimensions)
-{
-    switch (field_table[id].length) {
-    case F_PEERS:
-        return comm_size;
-    case F_GRID:
-        return field_is_result(id) ? MAX(0, MIN(dimensions, call->values[F_MAXDIMS])) : dimensions;
-    case F_TRIPLES:
-        return 3 * MAX(0, MIN(call->values[F_N], INT32_MAX));
-    default:
-        return MAX(0, call->values[field_table[id].length]);
-    }
+    return field_is_list(id) ? call_list(call, id) : (struct list){(int64_t *)&call->values[id], 1};
 }

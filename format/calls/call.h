@@ -137,9 +137,11 @@ struct list call_requests(const struct call *call);
 int64_t call_completion_count(const struct call *call);
 int64_t call_completion_position(const struct call *call, int64_t n);
 
-/* Whether an argument is significant on a rank: a gather's receive arguments, say, count only at the root.
- * Buffers and the root must be set. */
-bool call_argument_matters(const struct call *call, enum field_id id, int64_t comm_rank);
+/* A list, or any other field as a list of one. */
+struct list call_items(const struct call *call, enum field_id id);
 
-/* How long a list must be, on a communicator of that size and number of dimensions. */
-int64_t call_list_length(const struct call *call, enum field_id id, int64_t comm_size, int64_t dimensions);
+/* Whether a window's synchronisation is about this target. */
+static inline bool call_covers_target(const struct call *call, int64_t target)
+{
+    return !(call->function->forms & FORM_SINGLE) || call->values[F_TARGET] == target;
+}

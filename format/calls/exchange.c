@@ -16,7 +16,7 @@ static const struct side receive_side = {F_RECVBUF,    F_RECVCOUNT, F_RECVTYPE,
 struct reading {
     const struct call *call;
     const type_table *types;
-    int rank, size;
+    const struct vantage *vantage;
     bool valid;
 };
 
@@ -39,45 +39,74 @@ static struct buffer single(struct block block)
 static struct block side_block(struct reading *reading, const struct side *side)
 {
     const struct call *call = reading->call;
-    return checked_block(reading, call_either(call, side->address, F_BUF),
-                         call_either(call, side->count, F_COUNT), call_either(call, side->type, F_DATATYPE));
+    int64_t count = call->function->forms & FORM_SINGLE ? 1 : call_either(call, side->count, F_COUNT);
+    if (call->function->forms & FORM_PARTITIONED &&
+        __builtin_mul_overflow(count, call->values[F_PARTITIONS], &count))
+        count = -1;
+    return checked_block(reading, call_either(call, side->address, F_BUF), count,
+                         call_either(call, side->type, F_DATATYPE));
 }
 
-static struct buffer irregular(struct reading *reading, const struct side *side)
+static bool has_peer(const struct reading *reading, const struct side *side, int block)
+{
+    return vantage_peer_of_block(reading->vantage, reading->call->function, side == &send_side, block) >= 0;
+}
+
+static struct buffer irregular(struct reading *reading, const struct side *side, int size)
 {
     const struct call *call = reading->call;
     bool typed = call->function->forms & FORM_W;
     struct list counts = call_list(call, side->counts), types = call_list(call, side->types);
     struct list displacements = call_list(call, side->displacements);
-    if (counts.length != reading->size || displacements.length != reading->size ||
-        (typed && types.length != reading->size)) {
+    if (counts.length != size || displacements.length != size || (typed && types.length != size)) {
         reading->valid = false;
         return (struct buffer){0};
     }
-    struct buffer buffer = {.blocks = NEW_ARRAY(struct block, reading->size), reading->size, true};
-    for (int i = 0; i < reading->size; i++) {
+    struct buffer buffer = {.blocks = NEW_ARRAY(struct block, size), size, true};
+    for (int i = 0; i < size; i++) {
         int64_t type = typed ? types.items[i] : call->values[side->type];
         const struct datatype *known = type_table_get(reading->types, type);
         uint64_t offset = (uint64_t)displacements.items[i] * (uint64_t)(typed || !known ? 1 : known->extent);
         int64_t address = (int64_t)((uint64_t)call->values[side->address] + offset);
-        buffer.blocks[i] = checked_block(reading, address, counts.items[i], type);
+        buffer.blocks[i] =
+            checked_block(reading, address, has_peer(reading, side, i) ? counts.items[i] : 0, type);
         datatype_retain(buffer.blocks[i].type);
     }
     return buffer;
 }
 
+/* The block for a neighbour off the edge of a grid keeps its place, and is left alone. */
+static void empty_blocks_without_peer(const struct reading *reading, const struct side *side,
+                                      struct buffer *buffer)
+{
+    struct block *blocks = NEW_ARRAY(struct block, buffer->count);
+    for (int i = 0; i < buffer->count; i++) {
+        blocks[i] = buffer_block(buffer, i);
+        blocks[i].count *= has_peer(reading, side, i);
+        datatype_retain(blocks[i].type);
+    }
+    datatype_release(buffer->first.type);
+    buffer->blocks = blocks;
+}
+
 static struct buffer per_peer(struct reading *reading, const struct side *side)
 {
-    if (reading->call->function->forms & (FORM_V | FORM_W))
-        return irregular(reading, side);
+    const struct function *function = reading->call->function;
+    int size = vantage_blocks(reading->vantage, function, side == &send_side);
+    if (!size)
+        return (struct buffer){0};
+    if (function->forms & (FORM_V | FORM_W))
+        return irregular(reading, side, size);
     struct block whole = side_block(reading, side);
     struct buffer buffer = single(whole);
-    buffer.count = reading->size;
+    buffer.count = size;
     buffer.per_peer = true;
-    if (__builtin_mul_overflow(whole.count, reading->size, &whole.count) || !block_is_within_limits(whole)) {
+    if (__builtin_mul_overflow(whole.count, size, &whole.count) || !block_is_within_limits(whole)) {
         reading->valid = false;
         buffer.first.count = 0;
     }
+    if (function->forms & FORM_NEIGHBOURS && reading->vantage->topology->kind == C_CART)
+        empty_blocks_without_peer(reading, side, &buffer);
     return buffer;
 }
 
@@ -88,8 +117,12 @@ static struct buffer own(struct reading *reading, struct exchange *exchange, con
     exchange->in_place = reading->call->values[side->address] == BUFFER_IN_PLACE;
     if (!exchange->in_place)
         return single(side_block(reading, side));
+    if (reading->vantage->remote_size || reading->call->function->forms & FORM_NEIGHBOURS) {
+        reading->valid = false;
+        return (struct buffer){0};
+    }
     reading->valid &= other->count > 0;
-    return other->count > 0 ? single(buffer_block(other, reading->rank)) : (struct buffer){0};
+    return other->count > 0 ? single(buffer_block(other, reading->vantage->rank)) : (struct buffer){0};
 }
 
 static void read_reduction(struct reading *reading, struct exchange *exchange)
@@ -101,10 +134,10 @@ static void read_reduction(struct reading *reading, struct exchange *exchange)
     if (family == FAMILY_REDUCE_SCATTER) {
         struct list counts = call_list(call, F_RECVCOUNTS);
         bool varies = call->function->forms & FORM_V;
-        reading->valid = !varies || counts.length == reading->size;
-        for (int i = 0; i < reading->size && reading->valid; i++) {
+        reading->valid = !varies || counts.length == reading->vantage->size;
+        for (int i = 0; i < reading->vantage->size && reading->valid; i++) {
             int64_t count = varies ? counts.items[i] : call->values[F_RECVCOUNT];
-            if (i == reading->rank) {
+            if (i == reading->vantage->rank) {
                 exchange->first_item = (int64_t)total;
                 received = count;
             }
@@ -115,21 +148,25 @@ static void read_reduction(struct reading *reading, struct exchange *exchange)
     int64_t type = call->values[F_DATATYPE];
     exchange->in_place = call->values[F_SENDBUF] == BUFFER_IN_PLACE;
     int64_t input = call->values[exchange->in_place ? F_RECVBUF : F_SENDBUF];
-    exchange->send = single(checked_block(reading, input, (int64_t)total, type));
-    if (family != FAMILY_REDUCE || call->values[F_ROOT] == reading->rank)
+    if (call->values[F_ROOT] >= 0)
+        exchange->send = single(checked_block(reading, input, (int64_t)total, type));
+    if (family != FAMILY_REDUCE || vantage_is_root(reading->vantage, call))
         exchange->receive = single(checked_block(reading, call->values[F_RECVBUF], received, type));
-    exchange->result_undefined = family == FAMILY_EXSCAN && reading->rank == 0;
+    exchange->result_undefined = family == FAMILY_EXSCAN && reading->vantage->rank == 0;
 }
 
-/* Every library in use packs data as its bytes in order, with no header. */
+/* Every library in use packs data as its bytes in order, with no header. The external form is no larger. */
 static void read_packing(struct reading *reading, struct buffer *typed, const struct side *typed_side,
                          struct buffer *packed, enum field_id packed_address)
 {
     const int64_t *values = reading->call->values;
     *typed = single(side_block(reading, typed_side));
-    int64_t bytes = block_bytes(typed->first), position = values[F_POSITION];
-    reading->valid &=
-        position >= 0 && position <= values[F_CAPACITY] && bytes <= values[F_CAPACITY] - position;
+    int64_t bytes = block_bytes(typed->first), position = values[F_POSITION] | values[F_EXTERNAL_POSITION],
+            capacity = values[F_CAPACITY] | values[F_EXTERNAL_CAPACITY];
+    reading->valid &= position >= 0 && position <= capacity;
+    if (reading->valid && reading->call->function->forms & FORM_EXTERNAL)
+        bytes = MIN(bytes, capacity - position);
+    reading->valid = reading->valid && bytes <= capacity - position;
     int64_t address = (int64_t)((uint64_t)values[packed_address] + (uint64_t)position);
     *packed = single(checked_block(reading, address, bytes, H_BYTE));
 }
@@ -145,36 +182,65 @@ static void read_point_to_point(struct reading *reading, struct exchange *exchan
     exchange->in_place = family == FAMILY_SENDRECV && reading->call->function->parameters[0] == F_BUF;
 }
 
-bool exchange_of_call(struct exchange *exchange, const struct call *call, const type_table *types,
-                      int comm_rank, int comm_size)
+static void read_access(struct reading *reading, struct exchange *exchange)
 {
-    struct reading reading = {call, types, comm_rank, comm_size, true};
+    const int64_t *values = reading->call->values;
+    enum family family = reading->call->function->family;
+    if (values[F_TARGET] == C_PROC_NULL)
+        return;
+    if (family != FAMILY_GET && family != FAMILY_READ && values[F_OP] != H_NO_OP)
+        exchange->send = single(side_block(reading, &send_side));
+    if (family == FAMILY_GET || family == FAMILY_READ || family == FAMILY_FETCH)
+        exchange->receive = single(side_block(reading, &receive_side));
+}
+
+/* The root of an intercommunicator has no block of its own, and its fellows have no part at all. */
+static void read_movement(struct reading *reading, struct exchange *exchange)
+{
+    const struct call *call = reading->call;
     enum family family = call->function->family;
-    bool at_root = call->values[F_ROOT] == comm_rank;
-    *exchange = (struct exchange){0};
-    if (family_is_point_to_point(family)) {
-        read_point_to_point(&reading, exchange);
-    } else if (family_reduces(family)) {
-        read_reduction(&reading, exchange);
-    } else if (family == FAMILY_BCAST) {
-        *(at_root ? &exchange->send : &exchange->receive) = single(side_block(&reading, &send_side));
+    bool at_root = vantage_is_root(reading->vantage, call), has_own = call->values[F_ROOT] >= 0;
+    if (family == FAMILY_BCAST) {
+        if (at_root || has_own)
+            *(at_root ? &exchange->send : &exchange->receive) = single(side_block(reading, &send_side));
     } else if (family == FAMILY_GATHER || family == FAMILY_ALLGATHER) {
         if (at_root || family == FAMILY_ALLGATHER)
-            exchange->receive = per_peer(&reading, &receive_side);
-        exchange->send = own(&reading, exchange, &send_side, &exchange->receive);
+            exchange->receive = per_peer(reading, &receive_side);
+        if (has_own && vantage_blocks(reading->vantage, call->function, true))
+            exchange->send = own(reading, exchange, &send_side, &exchange->receive);
     } else if (family == FAMILY_SCATTER) {
         if (at_root)
-            exchange->send = per_peer(&reading, &send_side);
-        exchange->receive = own(&reading, exchange, &receive_side, &exchange->send);
-    } else if (family == FAMILY_ALLTOALL) {
+            exchange->send = per_peer(reading, &send_side);
+        if (has_own)
+            exchange->receive = own(reading, exchange, &receive_side, &exchange->send);
+    } else {
         exchange->in_place = call->values[F_SENDBUF] == BUFFER_IN_PLACE;
-        exchange->send = per_peer(&reading, exchange->in_place ? &receive_side : &send_side);
-        exchange->receive = per_peer(&reading, &receive_side);
-    } else if (family == FAMILY_PACK) {
-        read_packing(&reading, &exchange->send, &send_side, &exchange->receive, F_RECVBUF);
-    } else if (family == FAMILY_UNPACK) {
-        read_packing(&reading, &exchange->receive, &receive_side, &exchange->send, F_SENDBUF);
+        exchange->send = per_peer(reading, exchange->in_place ? &receive_side : &send_side);
+        exchange->receive = per_peer(reading, &receive_side);
     }
+}
+
+bool exchange_of_call(struct exchange *exchange, const struct call *call, const type_table *types,
+                      const struct vantage *vantage)
+{
+    struct reading reading = {call, types, vantage, true};
+    enum family family = call->function->family;
+    *exchange = (struct exchange){0};
+    if (call->function->forms & FORM_NEIGHBOURS &&
+        (!vantage->topology || call->values[F_SENDBUF] == BUFFER_IN_PLACE))
+        return false;
+    if (family_is_point_to_point(family))
+        read_point_to_point(&reading, exchange);
+    else if (family_reduces(family))
+        read_reduction(&reading, exchange);
+    else if (family >= FAMILY_BCAST && family <= FAMILY_ALLTOALL)
+        read_movement(&reading, exchange);
+    else if (family_accesses(family))
+        read_access(&reading, exchange);
+    else if (family == FAMILY_PACK)
+        read_packing(&reading, &exchange->send, &send_side, &exchange->receive, F_RECVBUF);
+    else if (family == FAMILY_UNPACK)
+        read_packing(&reading, &exchange->receive, &receive_side, &exchange->send, F_SENDBUF);
     return reading.valid;
 }
 
@@ -276,23 +342,23 @@ uint64_t exchange_hash_term(uint64_t block_hash, enum family family, int source,
                       family == FAMILY_SCATTER || family == FAMILY_ALLTOALL ? destination : -1);
 }
 
-static uint64_t hash_buffer(const struct buffer *buffer, enum family family, int rank, bool sending)
+uint64_t exchange_hash(const struct exchange *exchange, const struct function *function,
+                       const struct vantage *vantage, bool sending)
 {
+    const struct buffer *buffer = sending ? &exchange->send : &exchange->receive;
     if (!buffer->per_peer)
-        return buffer->count ? block_hash(buffer->first, INT64_MAX) : 0;
+        return buffer->count && (sending || !exchange->result_undefined)
+                   ? block_hash(buffer->first, INT64_MAX)
+                   : 0;
     uint64_t sum = 0;
-    for (int peer = 0; peer < buffer->count; peer++)
-        sum += exchange_hash_term(block_hash(buffer_block(buffer, peer), INT64_MAX), family,
-                                  sending ? rank : peer, sending ? peer : rank);
+    for (int block = 0, own = vantage_position(vantage); block < buffer->count; block++) {
+        int peer = vantage_peer_of_block(vantage, function, sending, block);
+        if (peer < 0)
+            continue;
+        uint64_t hash = block_hash(buffer_block(buffer, block), INT64_MAX);
+        if (function->forms & FORM_NEIGHBOURS && function->family == FAMILY_ALLTOALL)
+            hash += (uint64_t)topology_edge_number(vantage->topology, sending, block);
+        sum += exchange_hash_term(hash, function->family, sending ? own : peer, sending ? peer : own);
+    }
     return sum;
-}
-
-uint64_t exchange_hash_sent(const struct exchange *exchange, enum family family, int comm_rank)
-{
-    return hash_buffer(&exchange->send, family, comm_rank, true);
-}
-
-uint64_t exchange_hash_received(const struct exchange *exchange, enum family family, int comm_rank)
-{
-    return exchange->result_undefined ? 0 : hash_buffer(&exchange->receive, family, comm_rank, false);
 }

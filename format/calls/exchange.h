@@ -2,10 +2,10 @@
  * checks them. */
 #pragma once
 
-#include "format/calls/call.h"
+#include "format/calls/vantage.h"
 #include "format/datatype/datatype.h"
 
-/* Nothing, one block, or a block for each rank of the communicator. */
+/* Nothing, one block, or a block for each peer. */
 struct buffer {
     struct block first;
     struct block *blocks; /* NULL if each block is like the first and follows the one before */
@@ -40,26 +40,14 @@ struct exchange {
 /* Fails if the arguments are invalid or use an unknown datatype. The exchange holds its datatypes until it
  * is released, which a failed one needs too. */
 bool exchange_of_call(struct exchange *exchange, const struct call *call, const type_table *types,
-                      int comm_rank, int comm_size);
+                      const struct vantage *vantage);
 void exchange_copy(struct exchange *to, const struct exchange *from);
 void exchange_release(struct exchange *exchange);
-
-/* In a collective that moves data: the rank that sends a block of a receive buffer, and which of its blocks.
- */
-static inline int exchange_source(const struct buffer *receive, int block, int root)
-{
-    return receive->per_peer ? block : root;
-}
-
-static inline int exchange_source_block(bool source_is_per_peer, int receiver)
-{
-    return source_is_per_peer ? receiver : 0;
-}
 
 /* What a block's hash adds to the hash of a buffer with a block for each peer. The key is the same at both
  * ends, so the sums over all ranks agree if the data arrived. */
 uint64_t exchange_hash_term(uint64_t block_hash, enum family family, int source, int destination);
 
-/* The hashes of a collective's buffers, which must be in this process. */
-uint64_t exchange_hash_sent(const struct exchange *exchange, enum family family, int comm_rank);
-uint64_t exchange_hash_received(const struct exchange *exchange, enum family family, int comm_rank);
+/* The hash of one of the buffers, which must be in this process. */
+uint64_t exchange_hash(const struct exchange *exchange, const struct function *function,
+                       const struct vantage *vantage, bool sending);

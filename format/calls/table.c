@@ -12,15 +12,26 @@ const struct field field_table[FIELD_COUNT] = {
 };
 
 const struct function function_table[FUNCTION_COUNT] = {
-#define CALL(name, family, forms, ...) {"MPI_" #name, FAMILY_##family, forms, {__VA_ARGS__}},
+#define CALL(name, family, forms, ...) {"MPI_" #name, FN_##name, FAMILY_##family, forms, {__VA_ARGS__}},
 #include "format/calls/calls.def"
-    {"MPI_Wtime", FAMILY_LOCAL, FORM_POLL, {F_NONE}},
-    {"finding", FAMILY_FINDING, 0, {F_NONE}},
+    {"MPI_Wtime", FN_Wtime, FAMILY_LOCAL, FORM_POLL, {F_NONE}},
+    {"finding", FN_FINDING, FAMILY_FINDING, 0, {F_NONE}},
 };
 
 const struct constant constant_table[CONSTANT_COUNT] = {
 #define CONSTANT(kind, name) {"MPI_" #name, KIND_##kind},
 #include "format/calls/constants.def"
+};
+
+const struct constant mode_table[MODE_COUNT] = {
+#define MODE(kind, name) {"MPI_MODE_" #name, KIND_##kind},
+#include "format/calls/modes.def"
+};
+
+const char *const error_class_names[CLASSES_END] = {
+    "an unnamed class",
+#define CLASS(name) "MPI_ERR_" #name,
+#include "format/calls/errors.def"
 };
 
 const struct predefined predefined_table[PREDEFINED_END] = {

@@ -14,6 +14,10 @@ enum kind {
     KIND_MESSAGE,
     KIND_INFO,
     KIND_ERRHANDLER,
+    KIND_WIN,
+    KIND_FILE,
+    KIND_SESSION,
+    KIND_KEYVAL,
     /* An int that may be one of the named constants. */
     KIND_RANK,
     KIND_TAG,
@@ -26,26 +30,41 @@ enum kind {
     KIND_COMPARISON,
     KIND_TOPOLOGY,
     KIND_TYPECLASS,
+    KIND_LOCK_TYPE,
+    KIND_WHENCE,
+    KIND_VIEW_DISP, /* 64 bits */
+    /* Named bits. */
+    KIND_ASSERTIONS,
+    KIND_AMODE,
     /* The rest. */
     KIND_INT,
-    KIND_COUNT,  /* an int, or 64 bits in a large-count form */
+    KIND_COUNT,        /* an int, or 64 bits in a large-count form */
+    KIND_DISPLACEMENT, /* like a count, but always 64 bits in MPI_Neighbor_alltoallw */
+    KIND_WEIGHT,       /* in a list that may be MPI_UNWEIGHTED */
+    KIND_ERROR_CLASS,
+    KIND_HASH,
     KIND_WIDE,   /* MPI_Aint or MPI_Count */
-    KIND_BUFFER, /* an address, BUFFER_BOTTOM or BUFFER_IN_PLACE */
+    KIND_BUFFER, /* an address, or one of the BUFFER_ values */
     KIND_STATUS, /* 1 if the application asked for the status */
     KIND_TEXT,
     KIND_SITE,
     KIND_OPAQUE, /* means nothing outside the process, and is not kept */
 };
-enum { HANDLE_KINDS = KIND_ERRHANDLER + 1 };
+enum { HANDLE_KINDS = KIND_KEYVAL + 1 };
 
 static inline bool kind_is_handle(enum kind kind)
 {
-    return kind <= KIND_ERRHANDLER;
+    return kind <= KIND_KEYVAL;
 }
 
 static inline bool kind_has_constants(enum kind kind)
 {
-    return kind >= KIND_RANK && kind <= KIND_TYPECLASS;
+    return kind >= KIND_RANK && kind <= KIND_VIEW_DISP;
+}
+
+static inline bool kind_has_modes(enum kind kind)
+{
+    return kind == KIND_ASSERTIONS || kind == KIND_AMODE;
 }
 
 /* How a field gets into or out of the call. NOTED and RESULT are no parameters, but what the recorder
@@ -67,9 +86,10 @@ enum field_id {
 #include "format/calls/fields.def"
     FIELD_COUNT,
     /* Rules for a list's length. */
-    F_PEERS,   /* the size of the communicator */
-    F_GRID,    /* the dimensions of the communicator's topology, up to maxdims */
-    F_TRIPLES, /* three times n */
+    F_PEERS,     /* the ranks that it exchanges data with */
+    F_GRID,      /* the dimensions of the communicator's topology, up to maxdims */
+    F_ALL_EDGES, /* the last of the edge index, or the sum of the degrees */
+    F_TRIPLES,   /* three times n */
 };
 
 struct field {
@@ -103,12 +123,22 @@ enum family {
     FAMILY_ALLGATHER,
     FAMILY_ALLTOALL,
     FAMILY_NEW_COMM,
+    FAMILY_NEW_WINDOW,
+    FAMILY_NEW_FILE,
     FAMILY_REDUCE,
     FAMILY_ALLREDUCE,
     FAMILY_REDUCE_SCATTER,
     FAMILY_SCAN,
     FAMILY_EXSCAN,
     FAMILY_REDUCE_LOCAL,
+    FAMILY_PUT,
+    FAMILY_GET,
+    FAMILY_ACCUMULATE,
+    FAMILY_FETCH, /* updates a window, and gets what was there */
+    FAMILY_READ,
+    FAMILY_WRITE,
+    FAMILY_AGREE,       /* collective over a window or a file, with no data */
+    FAMILY_OWN_REQUEST, /* makes a request that needs no other rank */
     FAMILY_PACK,
     FAMILY_UNPACK,
     FAMILY_PROBE,
@@ -118,15 +148,22 @@ enum family {
     FAMILY_WAIT_SOME,
     FAMILY_START,
     FAMILY_CANCEL,
+    FAMILY_READY, /* lets a partitioned send or a generalized request go on */
+    FAMILY_ARRIVED,
+    FAMILY_EPOCH, /* synchronises a window, and is not collective */
+    FAMILY_SPLIT_END,
     FAMILY_NEW_COMM_OF_GROUP, /* collective over the group alone */
     FAMILY_NEW_TYPE,
     FAMILY_SIZED_TYPE, /* picks a predefined type */
     FAMILY_NEW_OP,
     FAMILY_SETUP, /* local, and later calls depend on it */
     FAMILY_QUERY, /* local, and no later call depends on it */
+    FAMILY_INFO,
+    FAMILY_ATTRIBUTE,
+    FAMILY_RAISE, /* calls an error handler */
     FAMILY_FREE,
     FAMILY_ATTACH,
-    FAMILY_DETACH,
+    FAMILY_DETACH, /* waits for buffered sends */
     FAMILY_INIT,
     FAMILY_FINALIZE,
     FAMILY_ABORT,
@@ -149,6 +186,17 @@ enum form {
     FORM_W = 1 << 8,
     FORM_DUPLICATE = 1 << 9,
     FORM_BY_REFERENCE = 1 << 10, /* takes the address of its one handle */
+    FORM_NEIGHBOURS = 1 << 11,
+    FORM_BRIDGE = 1 << 12, /* joins two groups through their leaders */
+    FORM_PARTITIONED = 1 << 13,
+    FORM_EXTERNAL = 1 << 14,
+    FORM_TOGETHER = 1 << 15,  /* collective over a window or a file */
+    FORM_SINGLE = 1 << 16,    /* moves one element, or synchronises with one target */
+    FORM_COMPLETES = 1 << 17, /* the one-sided transfers before it */
+    FORM_AT_ORIGIN = 1 << 18, /* but not at their targets */
+    FORM_AT = 1 << 19,        /* an explicit offset in a file */
+    FORM_SHARED = 1 << 20,    /* by the shared file pointer */
+    FORM_SPLIT = 1 << 21,     /* ended by a call of its own */
 };
 
 enum function_id {
@@ -163,6 +211,7 @@ enum { MAX_PARAMETERS = 13 };
 
 struct function {
     const char *name;
+    enum function_id id;
     enum family family;
     unsigned forms;
     uint8_t parameters[MAX_PARAMETERS + 1]; /* field ids, up to F_NONE */
@@ -171,7 +220,7 @@ extern const struct function function_table[FUNCTION_COUNT];
 
 static inline enum function_id function_id(const struct function *function)
 {
-    return (enum function_id)(function - function_table);
+    return function->id;
 }
 
 /* Whether a call of the family moves data or takes part in a collective. */
@@ -195,6 +244,22 @@ static inline bool family_reduces(enum family family)
     return family >= FAMILY_REDUCE && family <= FAMILY_REDUCE_LOCAL;
 }
 
+static inline bool family_is_one_sided(enum family family)
+{
+    return family >= FAMILY_PUT && family <= FAMILY_FETCH;
+}
+
+/* Whether it reads or writes a window or a file. */
+static inline bool family_accesses(enum family family)
+{
+    return family >= FAMILY_PUT && family <= FAMILY_WRITE;
+}
+
+static inline bool family_makes_comm(enum family family)
+{
+    return family == FAMILY_NEW_COMM || family == FAMILY_NEW_COMM_OF_GROUP;
+}
+
 static inline bool family_has_root(enum family family)
 {
     return (family >= FAMILY_BCAST && family <= FAMILY_SCATTER) || family == FAMILY_REDUCE;
@@ -203,6 +268,11 @@ static inline bool family_has_root(enum family family)
 static inline bool family_waits(enum family family)
 {
     return family >= FAMILY_WAIT_ALL && family <= FAMILY_WAIT_SOME;
+}
+
+static inline bool function_frees(const struct function *function)
+{
+    return function->forms & FORM_BY_REFERENCE && function->family != FAMILY_SETUP;
 }
 
 /* Whether the call is given the address of a parameter that it reads. */
@@ -238,7 +308,30 @@ struct constant {
 };
 extern const struct constant constant_table[CONSTANT_COUNT];
 
-enum { BUFFER_BOTTOM = 0, BUFFER_IN_PLACE = -1 };
+enum mode_position {
+#define MODE(kind, name) POSITION_OF_MODE_##name,
+#include "format/calls/modes.def"
+    MODE_COUNT
+};
+enum {
+#define MODE(kind, name) MODE_##name = 1 << POSITION_OF_MODE_##name,
+#include "format/calls/modes.def"
+};
+extern const struct constant mode_table[MODE_COUNT];
+
+enum error_class {
+    CLASS_NONE, /* or one that the standard does not name */
+#define CLASS(name) CLASS_##name,
+#include "format/calls/errors.def"
+    CLASSES_END
+};
+extern const char *const error_class_names[CLASSES_END];
+
+/* The process sets that every library has. */
+#define PSET_WORLD "mpi://WORLD"
+#define PSET_SELF "mpi://SELF"
+
+enum { BUFFER_BOTTOM = 0, BUFFER_IN_PLACE = -1, BUFFER_AUTOMATIC = -2 };
 
 /* A handle's value. Those that a rank makes count up from H_FIRST_MADE within each kind, and a number is
  * used again once its object is gone. */

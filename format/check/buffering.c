@@ -173,16 +173,17 @@ void buffering_follow_call(struct buffering *buffering, const struct call *call,
                            const struct match_step *step)
 {
     struct runner *runner = &buffering->runners[call->rank];
+    const struct rank_state *state = &buffering->checker->matcher->ranks[call->rank];
     enum family family = call->function->family;
     runner->last_number = call->number;
     if (buffering->waiting >= buffering->batch)
         run_all(buffering);
     if (call->function->forms & FORM_POLL || family == FAMILY_WAIT_ANY || family == FAMILY_WAIT_SOME ||
-        family == FAMILY_FREE || buffering->checker->matcher->ranks[call->rank].concurrent)
+        family == FAMILY_FREE || state->threaded || state->concurrent)
         return;
     array_each (finished, &step->finished) {
         struct transfer *transfer = *finished;
-        bool is_guess = transfer->uncertain || transfer->cancelling;
+        bool is_guess = transfer->uncertain || transfer->cancelling || transfer->lane;
         if (!is_guess &&
             (transfer->collective || (!transfer->is_pattern && (transfer->sends || transfer->receives)))) {
             *array_push(&runner->stops) = (struct stop){transfer_retain(transfer), call->number};

@@ -27,7 +27,7 @@ static void on_message(void *context, const struct transfer *send, const struct 
 
 static void on_collective(void *context, struct collective *collective)
 {
-    traffic_check_collective(context, collective);
+    collective_check(context, collective);
     causes_follow_collective(context, collective);
 }
 
@@ -35,6 +35,12 @@ static void on_overlap(void *context, const struct transfer *later, const struct
 {
     if (!((struct checker *)context)->concluded)
         traffic_check_overlap(context, later, earlier);
+}
+
+static void on_stray_access(void *context, const struct transfer *access, enum straying straying)
+{
+    if (!((struct checker *)context)->concluded)
+        traffic_check_stray_access(context, access, straying);
 }
 
 struct checker *checker_new(struct matcher *matcher, const struct trace *sites)
@@ -45,8 +51,8 @@ struct checker *checker_new(struct matcher *matcher, const struct trace *sites)
                                 {matcher->trace, sites},
                                 NEW_ARRAY(struct rank_notes, matcher->trace->ranks)};
     checker->buffering = buffering_new(checker);
-    matcher_observe(matcher,
-                    (struct observer){checker, on_call, NULL, on_message, on_collective, on_overlap});
+    matcher_observe(matcher, (struct observer){checker, on_call, NULL, on_message, on_collective, on_overlap,
+                                               on_stray_access});
     return checker;
 }
 
@@ -153,30 +159,10 @@ bool diagnose(struct trace *trace, const struct trace *sites, struct diagnosis *
     return read;
 }
 
-static int64_t recorded_number(const struct call_place *place)
-{
-    return place->origin ? place->origin : place->number;
-}
-
-/* A nonblocking call and the wait straight after it are one operation, and timing decides which one fails. */
-static bool is_wait_after(const struct call_place *wait, const struct call_place *start)
-{
-    return wait->function && start->function && family_waits(wait->function->family) &&
-           (start->function->forms & FORM_NONBLOCKING) && recorded_number(wait) == recorded_number(start) + 1;
-}
-
 static bool is_same_place(const struct call_place *place, const struct call_place *before)
 {
-    if (!place->function)
-        return false;
-    if (is_wait_after(place, before) || is_wait_after(before, place))
-        return true;
-    /* For a rank killed just short of its wait, the replay adds a Waitall with no site, which may fail first.
-     */
-    if (!place->site && place->function == &function_table[FN_Waitall] && before->function &&
-        family_waits(before->function->family))
-        return true;
-    return place->site == before->site && (place->site || place->function == before->function);
+    return place->function && place->site == before->site &&
+           (place->site || place->function == before->function);
 }
 
 bool diagnosis_reproduces(const struct diagnosis *replayed, const struct diagnosis *recorded)

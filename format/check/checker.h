@@ -64,10 +64,24 @@ char *describe_ranks(const range_list *ranks);
 void traffic_check_call(struct checker *checker, const struct call *call, const struct match_step *step);
 void traffic_check_message(struct checker *checker, const struct transfer *send,
                            const struct transfer *receive);
-void traffic_check_collective(struct checker *checker, const struct collective *collective);
+void traffic_check_stray_access(struct checker *checker, const struct transfer *access,
+                                enum straying straying);
 void traffic_check_overlap(struct checker *checker, const struct transfer *later,
                            const struct transfer *earlier);
 void traffic_check_end(struct checker *checker);
+
+/* Shared with the checks on collectives. A finding accuses a rank if its transfer never completed. */
+void accuse(struct checker *checker, const struct transfer *transfer, const struct finding *finding);
+void check_signatures(struct checker *checker, const struct transfer *send, struct block sent,
+                      const struct transfer *receive, struct block received);
+bool sent_hash_holds(const struct transfer *send);
+bool received_hash_holds(const struct checker *checker, const struct transfer *receive);
+
+/* Takes over `text`. */
+void report_corruption(struct checker *checker, const struct transfer *receive, const char *kind, char *text);
+
+/* collective.c */
+void collective_check(struct checker *checker, const struct collective *collective);
 
 /* signature.c. NULL if the first `bytes` of the two types hold the same kinds of value; else what differs. */
 char *signature_difference(const struct datatype *sent, const struct datatype *received, int64_t bytes);

@@ -158,7 +158,11 @@ static void explain(struct checker *checker, int rank, const range_list *ranks)
     enum blame blame = in_own_code      ? BLAME_APPLICATION
                        : place.function ? blame_call(checker, rank, &details)
                                         : BLAME_UNKNOWN;
-    failure_add(checker, VERDICT_CRASH, blame, place, headline)->details = details;
+    struct failure *failure = failure_add(checker, VERDICT_CRASH, blame, place, headline);
+    failure->details = details;
+    /* Timing decides whether a transfer fails in the call that begins it or in one that waits for it. */
+    for (size_t i = 0; place.function && i < state->wait.transfers.count; i++)
+        *array_push(&failure->places) = state->wait.transfers.items[i]->place;
 }
 
 static uint64_t likeness(const struct checker *checker, int rank)

@@ -9,6 +9,24 @@
 #define LONG_NANOSECONDS 1.5e9
 #define NANOSECONDS_A_BYTE 20.0
 #define NANOSECONDS_A_RANK 2e6
+#define FILE_SYSTEM_NANOSECONDS 60e9
+
+static bool needs_file_system(const struct function *function)
+{
+    enum function_id id = function->id;
+    return function->family == FAMILY_READ || function->family == FAMILY_WRITE ||
+           function->family == FAMILY_SPLIT_END ||
+           (text_starts_with(function->name, "MPI_File_") && id != FN_File_set_view &&
+            id != FN_File_set_info && id != FN_File_set_atomicity && function->family != FAMILY_OMITTED);
+}
+
+static bool waits_for_file_system(const struct last_wait *wait)
+{
+    array_each (transfer, &wait->transfers)
+        if (needs_file_system((*transfer)->place.function))
+            return true;
+    return wait->place.function && needs_file_system(wait->place.function);
+}
 
 static bool has_waited_long(const struct checker *checker, int rank)
 {
@@ -19,6 +37,8 @@ static bool has_waited_long(const struct checker *checker, int rank)
         allowed +=
             NANOSECONDS_A_BYTE * ((double)buffer_bytes(&(*transfer)->exchange.send) + (double)incoming);
     }
+    if (waits_for_file_system(&checker->matcher->ranks[rank].wait))
+        allowed += FILE_SYSTEM_NANOSECONDS;
     int64_t waited = waiting_time(checker, rank);
     return (double)waited > allowed || (waited && trace_ended(checker->trace, rank, ENDING_STUCK));
 }
@@ -109,14 +129,17 @@ static bool explain_deadlock(struct checker *checker, const struct endgame *endg
 {
     int ranks = checker->trace->ranks;
     SCOPED bool *stuck = NEW_ARRAY(bool, ranks);
-    bool mismatched = false;
+    bool mismatched = false, in_collective = false;
     for (int rank = 0; rank < ranks; rank++)
         stuck[rank] = endgame->standings[rank] >= least &&
                       (least == STANDING_DEADLOCKED || has_waited_long(checker, rank));
     int finished = keep_core(checker, endgame, stuck);
     for (int rank = 0; rank < ranks; rank++)
-        array_each (transfer, &checker->matcher->ranks[rank].wait.transfers)
-            mismatched |= stuck[rank] && (*transfer)->collective && (*transfer)->collective->mismatch;
+        array_each (transfer, &checker->matcher->ranks[rank].wait.transfers) {
+            const struct collective *collective = stuck[rank] ? (*transfer)->collective : NULL;
+            mismatched |= collective && collective->mismatch;
+            in_collective |= collective && transfer_has_form(*transfer, FORM_TOGETHER | FORM_NEIGHBOURS);
+        }
     struct failure *failure = add_hang(checker, stuck, "deadlock", BLAME_APPLICATION, "deadlocked");
     if (!failure)
         return false;
@@ -125,7 +148,7 @@ static bool explain_deadlock(struct checker *checker, const struct endgame *endg
     else if (finished >= 0)
         text_append(&failure->details, "Rank %d has reached MPI_Finalize, and will not do its part.\n",
                     finished);
-    else if (least == STANDING_DEADLOCKED)
+    else if (least == STANDING_DEADLOCKED || in_collective)
         text_append(&failure->details, "Each waits for something that another would do only afterwards.\n");
     else
         text_append(&failure->details, "Each sends before the other receives, which works only while the "
@@ -153,7 +176,7 @@ static bool is_understood(const struct last_wait *wait)
     array_each (transfer, &wait->transfers)
         if ((*transfer)->invalid)
             return false;
-    return wait->transfers.count > 0;
+    return wait->transfers.count > 0 && !waits_for_file_system(wait);
 }
 
 static bool explain_stall(struct checker *checker, const struct endgame *endgame)
@@ -183,8 +206,8 @@ static bool explain_stall(struct checker *checker, const struct endgame *endgame
         text_append(&failure->details, "Every call has its match, yet nothing moves.%s\n",
                     suspect ? " The application's fault below may or may not be the cause." : "");
     else if (failure)
-        text_append(&failure->details,
-                    "All ranks are waiting, some in calls whose matching the trace does not show.\n");
+        text_append(&failure->details, "All ranks are waiting, some for a file system or in calls whose "
+                                       "matching the trace does not show.\n");
     return failure != NULL;
 }
 
@@ -213,7 +236,7 @@ static bool explain_own_ending(struct checker *checker, int rank)
         return false;
     char *headline =
         state->aborts
-            ? text_format("rank %d called MPI_Abort", rank)
+            ? text_format("rank %d called %s", rank, state->abort_place.function->name)
             : text_format("rank %d exited with status %" PRId64 ", without MPI_Finalize", rank, status);
     /* An exit inside a call may be a handler's, after the launcher's SIGTERM. */
     enum blame blame = state->aborts || !state->unfinished.function ? BLAME_APPLICATION : BLAME_UNKNOWN;

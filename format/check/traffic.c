@@ -1,11 +1,11 @@
-/* Checks on single calls, messages and collectives. */
+/* Checks on single calls and messages. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "format/check/checker.h"
 #include "format/describe.h"
 
-static void accuse(struct checker *checker, const struct transfer *transfer, const struct finding *finding)
+void accuse(struct checker *checker, const struct transfer *transfer, const struct finding *finding)
 {
     if (!transfer->done)
         checker->ranks[transfer->place.rank].culprit = finding;
@@ -89,8 +89,8 @@ void traffic_check_overlap(struct checker *checker, const struct transfer *later
                     earlier->place.function->name);
 }
 
-static void check_signatures(struct checker *checker, const struct transfer *send, struct block sent,
-                             const struct transfer *receive, struct block received)
+void check_signatures(struct checker *checker, const struct transfer *send, struct block sent,
+                      const struct transfer *receive, struct block received)
 {
     int64_t bytes = MIN(block_bytes(sent), block_bytes(received));
     SCOPED char *difference = bytes ? signature_difference(sent.type, received.type, bytes) : NULL;
@@ -100,22 +100,20 @@ static void check_signatures(struct checker *checker, const struct transfer *sen
 }
 
 /* A nonblocking send that we did not see complete may have had its buffer changed. */
-static bool sent_hash_holds(const struct transfer *send)
+bool sent_hash_holds(const struct transfer *send)
 {
     bool is_blocking = !send->request;
     return send->sent_hash && !send->overlapped && !send->changed &&
            (is_blocking || (send->done && !send->uncertain));
 }
 
-static bool received_hash_holds(const struct checker *checker, const struct transfer *receive)
+bool received_hash_holds(const struct checker *checker, const struct transfer *receive)
 {
     /* A replay's engine has checked every byte, and says more than a hash can. */
     return receive->received_hash && !receive->overlapped && !checker->is_replay;
 }
 
-/* Takes over `text`. */
-static void report_corruption(struct checker *checker, const struct transfer *receive, const char *kind,
-                              char *text)
+void report_corruption(struct checker *checker, const struct transfer *receive, const char *kind, char *text)
 {
     if (!buffer_overlaps_itself(&receive->exchange.receive)) {
         finding_add_wrong_answer(checker, kind, receive->place, receive->end_number, text);
@@ -159,129 +157,30 @@ void traffic_check_message(struct checker *checker, const struct transfer *send,
     report_corruption(checker, receive, "corrupt-message", text);
 }
 
-static void report_mismatch(struct checker *checker, const struct collective *collective)
+void traffic_check_stray_access(struct checker *checker, const struct transfer *access,
+                                enum straying straying)
 {
-    const struct transfer *one = collective->first, *other = collective->odd_one;
-    SCOPED char *comm = describe_comm(checker->trace, collective->comm);
-    struct finding *finding =
-        strcmp(collective->mismatch, "function") == 0
-            ? finding_add(checker, "collective-mismatch", BLAME_APPLICATION, other->place, &one->place,
-                          "%s meets %s on %s", other->place.function->name, one->place.function->name, comm)
-            : finding_add(checker, "collective-mismatch", BLAME_APPLICATION, other->place, &one->place,
-                          "ranks disagree on the %s in %s on %s", collective->mismatch,
-                          one->place.function->name, comm);
-    for (int i = 0; i < collective->group.size; i++)
-        if (collective->members[i])
-            accuse(checker, collective->members[i], finding);
-}
-
-static void check_collective_signatures(struct checker *checker, const struct collective *collective)
-{
-    for (int i = 0; i < collective->group.size; i++) {
-        const struct transfer *receiver = collective->members[i];
-        const struct buffer *receive = &receiver->exchange.receive;
-        bool varies = receiver->place.function->forms & FORM_W;
-        /* Each rank's own types are the same for all peers, so one neighbour shows a difference. */
-        for (int n = 0; n < (varies ? receive->count : MIN(receive->count, 1)); n++) {
-            int block = (i + 1 + n) % receive->count;
-            bool reduces = family_reduces(transfer_family(receiver));
-            int source = reduces ? (i + 1) % collective->group.size
-                                 : exchange_source(receive, block, (int)receiver->root);
-            const struct buffer *send = &collective->members[source]->exchange.send;
-            if (send->count)
-                check_signatures(checker, collective->members[source],
-                                 buffer_block(send, exchange_source_block(send->per_peer, i)), receiver,
-                                 buffer_block(receive, block));
-        }
-    }
-}
-
-/* The hash that most members got, so that the odd ones out are named. */
-static int64_t commonest_result(const struct collective *collective)
-{
-    int64_t candidate = 0, lead = 0;
-    for (int i = collective->group.size - 1; i >= 0; i--) {
-        candidate = lead ? candidate : collective->members[i]->received_hash;
-        lead += collective->members[i]->received_hash == candidate ? 1 : -1;
-    }
-    return lead ? candidate : collective->members[0]->received_hash;
-}
-
-static void check_agreement(struct checker *checker, const struct collective *collective)
-{
-    for (int i = 0; i < collective->group.size; i++)
-        if (!received_hash_holds(checker, collective->members[i]) || collective->members[i]->changed)
-            return;
-    int64_t common = commonest_result(collective);
-    for (int i = 0; i < collective->group.size; i++) {
-        const struct transfer *member = collective->members[i];
-        if (member->received_hash == common)
-            continue;
-        char *text = text_format("%s gave rank %d a different result than other ranks",
-                                 member->place.function->name, member->place.rank);
-        if (member->op < H_FIRST_MADE) {
-            report_corruption(checker, member, "wrong-reduction", text);
-            continue;
-        }
-        finding_add(checker, "wrong-reduction", BLAME_UNKNOWN, member->place, NULL,
-                    "%s; its user-defined operation may depend on the order", text);
-        free(text);
-    }
-}
-
-static void check_movement(struct checker *checker, const struct collective *collective)
-{
-    enum family family = transfer_family(collective->first);
-    uint64_t sent = 0, received = 0;
-    bool all_received = true;
-    for (int i = 0; i < collective->group.size; i++) {
-        const struct transfer *member = collective->members[i];
-        uint64_t input = (uint64_t)member->sent_hash, output = (uint64_t)member->received_hash;
-        if (member->exchange.send.count && !sent_hash_holds(member))
-            return;
-        sent += family == FAMILY_GATHER || family == FAMILY_ALLGATHER
-                    ? exchange_hash_term(input, family, i, 0)
-                    : input;
-        received += family == FAMILY_SCATTER ? exchange_hash_term(output, family, 0, i) : output;
-        all_received &= received_hash_holds(checker, member);
-    }
-    /* Where every rank gets something else, only the sums can be compared. */
-    bool only_sums = family == FAMILY_SCATTER || family == FAMILY_ALLTOALL;
-    for (int i = 0; only_sums && all_received && sent != received && i < collective->group.size; i++)
-        all_received = !buffer_overlaps_itself(&collective->members[i]->exchange.receive);
-    for (int i = 0; i < (only_sums ? all_received : collective->group.size); i++) {
-        const struct transfer *member = collective->members[i];
-        if (!received_hash_holds(checker, member) ||
-            sent == (only_sums ? received : (uint64_t)member->received_hash))
-            continue;
-        SCOPED char *comm = describe_comm(checker->trace, collective->comm);
-        SCOPED char *who = only_sums ? text_copy("some rank") : text_format("rank %d", member->place.rank);
-        report_corruption(checker, member, "corrupt-message",
-                          text_format("data changed in transit in %s on %s: %s did not get what was sent",
-                                      member->place.function->name, comm, who));
-    }
-}
-
-void traffic_check_collective(struct checker *checker, const struct collective *collective)
-{
-    enum family family = transfer_family(collective->first);
-    if (collective->mismatch)
-        report_mismatch(checker, collective);
-    if (collective->mismatch || collective->arrived < collective->group.size)
-        return;
-    for (int i = 0; i < collective->group.size; i++)
-        if (collective->members[i]->invalid)
-            return;
-    check_collective_signatures(checker, collective);
-    if (family == FAMILY_ALLREDUCE)
-        check_agreement(checker, collective);
-    else if (family >= FAMILY_BCAST && family <= FAMILY_ALLTOALL)
-        check_movement(checker, collective);
+    const char *name = access->place.function->name;
+    int target = matcher_world_rank(checker->matcher, access, access->target);
+    struct block block;
+    struct span span = access_locate(access, &block) ? block_span(block) : (struct span){0};
+    checker->ranks[access->place.rank].culprit =
+        straying == OUTSIDE_EPOCH
+            ? finding_add(checker, "outside-epoch", BLAME_APPLICATION, access->place, NULL,
+                          "%s is aimed at rank %d, with no epoch open to it", name, target)
+            : finding_add(checker, "outside-window", BLAME_APPLICATION, access->place, NULL,
+                          "%s reaches bytes %" PRId64 " to %" PRId64
+                          " of rank %d's window, which has %" PRId64,
+                          name, span.low, span.high - 1, target, access->medium->parts[access->target].size);
+    /* The target may be the one that crashes. */
+    checker->ranks[target].culprit = checker->ranks[access->place.rank].culprit;
 }
 
 static void check_leftovers(struct checker *checker, const struct channel *channel)
 {
     const struct matcher *matcher = checker->matcher;
+    if ((channel->first_send ? channel->first_send : channel->first_receive)->signal)
+        return;
     for (const struct transfer *send = channel->first_send; send; send = send->next_send) {
         int dest = matcher_world_rank(matcher, send, send->dest);
         if (matcher->ranks[dest].finalizing && !send->cancelled)

@@ -44,7 +44,7 @@ static uint64_t likeness(const struct checker *checker, int rank, bool brief)
     if (brief)
         return hash_words((int64_t)call, transfer->comm);
     /* Keeping the two ends of a pair apart shows who waits for whom. */
-    bool looks_up = (transfer->sends ? transfer->dest : transfer->source) > transfer->comm_rank;
+    bool looks_up = (transfer->sends ? transfer->dest : transfer->source) > transfer->position;
     return hash_words((int64_t)call, looks_up, transfer->comm, transfer->place.site, transfer->send_tag,
                       transfer->receive_tag, buffer_bytes(&transfer->exchange.send), transfer->sends,
                       transfer->receives,
@@ -74,14 +74,24 @@ static void append_transfer(const struct checker *checker, const struct line *li
         text_append(text, "%s %s (%s)", wait->transfers.count > 1 ? "" : " for",
                     transfer->place.function->name, site);
     }
-    text_append(text, brief || transfer->collective ? " " : "  ");
+    text_append(text, brief || transfer->collective || transfer->medium ? " " : "  ");
+    if (transfer->signal && !brief) {
+        static const char *const deeds[] = {"", "MPI_Win_post", "MPI_Win_complete", "MPI_Win_unlock"};
+        SCOPED char *who = describe_ranks(&line->sources);
+        text_append(text, "for the %s of %s, ", deeds[transfer->signal], who);
+    }
     if (transfer->sends && !brief) {
         text_append(text, "%s ", text_bytes(buffer_bytes(&transfer->exchange.send)).text);
         append_half(text, "to", &line->destinations, transfer->send_tag);
     }
-    if (transfer->receives && !brief)
+    if (transfer->receives && !transfer->signal && !brief)
         append_half(text, "from", &line->sources, transfer->receive_tag);
-    text_append(text, "on %s", comm);
+    if (transfer->comm)
+        text_append(text, "on %s%s",
+                    !transfer->medium           ? ""
+                    : transfer->medium->is_file ? "a file of "
+                                                : "a window of ",
+                    comm);
 }
 
 static void append_line(const struct checker *checker, const struct line *line, bool brief, char **text)

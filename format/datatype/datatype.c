@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "format/support/hash.h"
+
 /* What the parts of a new type add up to. Wide, so that limits need checking only at the end. */
 struct extremes {
     __int128 low, high;
@@ -161,6 +163,12 @@ struct datatype *datatype_resize(struct datatype *type, int64_t lb, int64_t exte
     if (type)
         type->resized = true;
     return datatype_adopt_bounds(type, lb, extent);
+}
+
+uint64_t datatype_hash(const struct datatype *type)
+{
+    return hash_words((int64_t)hash_bytes(type, offsetof(struct datatype, holders)),
+                      (int64_t)hash_bytes(type + 1, (size_t)type->storage - sizeof *type));
 }
 
 void datatype_retain(const struct datatype *type)

@@ -90,6 +90,9 @@ struct datatype *datatype_resize(struct datatype *type, int64_t lb, int64_t exte
 /* The standard leaves padding to the library, so its word on the bounds of a new type replaces ours. */
 struct datatype *datatype_adopt_bounds(struct datatype *type, int64_t lb, int64_t extent);
 
+/* Types that were made alike have the same. */
+uint64_t datatype_hash(const struct datatype *type);
+
 void datatype_retain(const struct datatype *type);
 void datatype_release(const struct datatype *type);
 

@@ -16,9 +16,9 @@ static bool read_header(struct journal_reader *journal, int descriptor)
     if (pread(descriptor, header, sizeof *header, 0) != sizeof *header ||
         memcmp(header->magic, JOURNAL_MAGIC, sizeof header->magic) != 0)
         return fail("%s is not a journal", journal->path);
-    if (header->version != FORMAT_VERSION)
-        return fail("%s has format version %d; this release reads version %d", journal->path, header->version,
-                    FORMAT_VERSION);
+    if (header->version < OLDEST_FORMAT_VERSION || header->version > FORMAT_VERSION)
+        return fail("%s has format version %d; this release reads up to version %d", journal->path,
+                    header->version, FORMAT_VERSION);
     journal->window_size = header->committed > header->spilled ? header->committed - header->spilled : 0;
     if (header->ranks < 1 || header->ranks > MAX_RANKS || header->rank < 0 || header->rank >= header->ranks)
         return fail("%s is damaged", journal->path);

@@ -9,17 +9,17 @@
 static uint64_t key_of(const struct transfer *transfer, int64_t source, int64_t dest, int64_t tag)
 {
     return hash_words(transfer->comm == H_COMM_SELF ? -transfer->place.rank : transfer->comm, source, dest,
-                      tag);
+                      tag, (int64_t)transfer->lane);
 }
 
 static uint64_t send_key(const struct transfer *send)
 {
-    return key_of(send, send->comm_rank, send->dest, send->send_tag);
+    return key_of(send, send->position, send->dest, send->send_tag);
 }
 
 static uint64_t receive_key(const struct transfer *receive)
 {
-    return key_of(receive, receive->got_source, receive->comm_rank, receive->got_tag);
+    return key_of(receive, receive->got_source, receive->position, receive->got_tag);
 }
 
 static struct channel *channel_for(struct matcher *matcher, uint64_t key)
@@ -56,30 +56,84 @@ static struct partner as_partner(const struct transfer *transfer, const struct t
     return (struct partner){.found = true,
                             .by_wildcard = transfer->source == C_ANY_SOURCE,
                             .rank = transfer->place.rank,
-                            .comm_rank = transfer->comm_rank,
+
                             .number = transfer->place.number,
                             .tag = send->send_tag,
                             .bytes = buffer_bytes(&send->exchange.send),
                             .mark = transfer->mark};
 }
 
+static bool is_threaded(const struct matcher *matcher, const struct transfer *send,
+                        const struct transfer *receive)
+{
+    const struct rank_state *one = &matcher->ranks[send->place.rank],
+                            *other = &matcher->ranks[receive->place.rank];
+    return !send->lane && (one->threaded || one->concurrent || other->threaded || other->concurrent);
+}
+
 static void pair(struct matcher *matcher, struct transfer *send, struct transfer *receive)
 {
     receive->sender = as_partner(send, send);
-    receive->uncertain |=
-        matcher->ranks[send->place.rank].concurrent || matcher->ranks[receive->place.rank].concurrent;
+    receive->uncertain |= is_threaded(matcher, send, receive) && (!receive->done || !send->done);
     if (receive->started)
         MATCHER_TELL(matcher, changed, receive);
     if (receive->peeks)
         return;
     send->receiver = as_partner(receive, send);
-    MATCHER_TELL(matcher, message, send, receive);
+    if (!send->signal)
+        MATCHER_TELL(matcher, message, send, receive);
+}
+
+static bool has_contents_of(const struct transfer *send, const struct transfer *receive)
+{
+    return receive->failed ||
+           (buffer_bytes(&send->exchange.send) == receive->got_bytes &&
+            (!send->sent_hash || !receive->received_hash || send->sent_hash == receive->received_hash));
+}
+
+/* Returns whether the receive is done with. */
+static bool take_by_contents(struct matcher *matcher, struct channel *channel, struct transfer *receive)
+{
+    struct transfer *before = NULL, *send = channel->first_send;
+    for (; send && (send->cancelled || !has_contents_of(send, receive)); send = send->next_send)
+        before = send;
+    if (!send || (!transfer_is_settled(send) && !matcher->ended))
+        return false;
+    pair(matcher, send, receive);
+    if (!receive->peeks) {
+        *(before ? &before->next_send : &channel->first_send) = send->next_send;
+        channel->last_send = send->next_send ? channel->last_send : before;
+        transfer_release(send);
+    }
+    return true;
+}
+
+/* Threads that use one channel at once race for their places in it. What each received shows how that went.
+ */
+static void advance_by_contents(struct matcher *matcher, struct channel *channel)
+{
+    struct transfer *before = NULL;
+    for (struct transfer *receive = channel->first_receive, *next; receive && channel->first_send;
+         receive = next) {
+        next = receive->next_receive;
+        if (!receive->cancelled && !(receive->done && take_by_contents(matcher, channel, receive))) {
+            before = receive;
+            continue;
+        }
+        *(before ? &before->next_receive : &channel->first_receive) = next;
+        channel->last_receive = next ? channel->last_receive : before;
+        transfer_release(receive);
+    }
 }
 
 /* Either end may yet turn out to be cancelled, so pairing waits until both are settled. */
 static void advance(struct matcher *matcher, struct channel *channel)
 {
-    for (;;) {
+    bool races = channel->first_send && channel->first_receive &&
+                 is_threaded(matcher, channel->first_send, channel->first_receive);
+    if (races)
+        advance_by_contents(matcher, channel);
+    while (!races || matcher->ended) {
         struct transfer *send = channel->first_send, *receive = channel->first_receive;
         if (send && send->cancelled) {
             pop_send(channel);
@@ -120,7 +174,7 @@ static bool must_wait(const struct transfer *receive, struct transfer *const *ea
 {
     if (receive->cancelled || !receive->resolved)
         return !receive->cancelled;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && !receive->lane; i++)
         if (could_take(earlier[i], receive->comm, receive->got_source, receive->got_tag))
             return true;
     return false;
@@ -185,9 +239,7 @@ void channels_decide(struct matcher *matcher, struct transfer *receive, int64_t 
 
 static bool fits(const struct transfer *send, const struct transfer *receive)
 {
-    return send && send->began <= receive->ended &&
-           buffer_bytes(&send->exchange.send) == receive->got_bytes &&
-           (!send->sent_hash || !receive->received_hash || send->sent_hash == receive->received_hash);
+    return send && send->began <= receive->ended && has_contents_of(send, receive);
 }
 
 /* How strongly the evidence says that a wildcard took a channel's first message. */
@@ -198,7 +250,7 @@ static enum likelihood likelihood_of(const struct transfer *send, struct transfe
     const struct transfer *first_taker = NULL, *spare = send;
     for (size_t i = 0; i < count && spare; i++) {
         if (later[i]->done && !later[i]->cancelled &&
-            could_take(later[i], send->comm, send->comm_rank, send->send_tag)) {
+            could_take(later[i], send->comm, send->position, send->send_tag)) {
             first_taker = first_taker ? first_taker : later[i];
             spare = later[i]->peeks ? spare : spare->next_send;
         }
@@ -218,8 +270,8 @@ static void decide_wildcard(struct matcher *matcher, struct transfer *wildcard, 
     enum likelihood best_likelihood = IMPOSSIBLE;
     map_each (entry, &matcher->channels) {
         const struct transfer *send = ((struct channel *)entry->value)->first_send;
-        if (!send || matcher_world_rank(matcher, send, send->dest) != wildcard->place.rank ||
-            !could_take(wildcard, send->comm, send->comm_rank, send->send_tag))
+        if (!send || send->lane || matcher_world_rank(matcher, send, send->dest) != wildcard->place.rank ||
+            !could_take(wildcard, send->comm, send->position, send->send_tag))
             continue;
         enum likelihood likelihood = likelihood_of(send, later, count);
         if (likelihood > best_likelihood ||
@@ -234,7 +286,7 @@ static void decide_wildcard(struct matcher *matcher, struct transfer *wildcard, 
     }
     wildcard->uncertain = true;
     if (best)
-        channels_decide(matcher, wildcard, best->comm_rank, best->send_tag);
+        channels_decide(matcher, wildcard, best->position, best->send_tag);
     else if (wildcard->started)
         MATCHER_TELL(matcher, changed, wildcard);
 }

@@ -11,7 +11,10 @@ bool transfer_is_matched(const struct transfer *transfer)
 {
     const struct collective *collective = transfer->collective;
     if (collective)
-        return collective->arrived == collective->group.size && !collective->mismatch;
+        return collective->arrived == collective->group.size && !collective->mismatch &&
+               !collective->awaits_bridge;
+    if (transfer->held_back)
+        return false;
     return transfer->cancelling ||
            (send_is_matched(transfer) && (!transfer->receives || transfer->sender.found));
 }
@@ -23,13 +26,23 @@ void transfer_each_peer(const struct matcher *matcher, const struct transfer *tr
     for (int i = 0; collective && i < collective->group.size; i++)
         if (!only_missing || !collective->numbers[i] || collective->mismatch)
             visit(context, collective->group.members[i]);
+    if (collective && collective->remote_leader >= 0 && (!only_missing || collective->awaits_bridge))
+        visit(context, collective->remote_leader);
+    if (transfer->remote.type && !only_missing)
+        visit(context, matcher_world_rank(matcher, transfer, transfer->target));
     if (transfer->sends && !(only_missing && send_is_matched(transfer)))
         visit(context, matcher_world_rank(matcher, transfer, transfer->dest));
     if (transfer->receives && transfer->sender.found && !only_missing)
         visit(context, transfer->sender.rank);
-    for (int i = 0; transfer->receives && !transfer->sender.found && i < transfer->comm_size; i++)
-        if (transfer->source == i || (transfer->source == C_ANY_SOURCE && i != transfer->comm_rank))
-            visit(context, matcher_world_rank(matcher, transfer, i));
+    if (!transfer->receives || transfer->sender.found)
+        return;
+    if (transfer->source != C_ANY_SOURCE)
+        visit(context, matcher_world_rank(matcher, transfer, transfer->source));
+    /* Another of its own threads may be the sender. */
+    for (int i = 0; transfer->source == C_ANY_SOURCE && i < vantage_peers(&transfer->vantage); i++)
+        if (transfer_peer_position(transfer, i) != transfer->position ||
+            matcher->ranks[transfer->place.rank].threaded)
+            visit(context, matcher_world_rank(matcher, transfer, transfer_peer_position(transfer, i)));
 }
 
 struct search {
@@ -44,8 +57,7 @@ static void find_released(void *context, int rank)
         search->found = rank;
 }
 
-/* A released rank that could send to this receive, or -1. */
-static int supplier_of(const struct endgame *endgame, const struct transfer *receive)
+int endgame_supplier_of(const struct endgame *endgame, const struct transfer *receive)
 {
     struct transfer only_receive = *receive;
     struct search search = {endgame, -1};
@@ -73,7 +85,7 @@ static bool could_complete(const struct endgame *endgame, const struct transfer 
 {
     if (transfer->collective)
         return transfer->collective->happens || (buffering && may_leave_early(endgame, transfer));
-    if (lacks_message(transfer) && supplier_of(endgame, transfer) < 0)
+    if (transfer->held_back || (lacks_message(transfer) && endgame_supplier_of(endgame, transfer) < 0))
         return false;
     return send_is_matched(transfer) ||
            endgame->released[matcher_world_rank(endgame->matcher, transfer, transfer->dest)] ||
@@ -96,7 +108,7 @@ static void release(struct endgame *endgame, int rank, enum standing standing)
     bool enough = standing == STANDING_DEADLOCKED ||
                   (wait->any_suffices && wait_is_over(endgame, wait, STANDING_READY));
     array_each (transfer, &wait->transfers) {
-        int supplier = lacks_message(*transfer) && !enough ? supplier_of(endgame, *transfer) : -1;
+        int supplier = lacks_message(*transfer) && !enough ? endgame_supplier_of(endgame, *transfer) : -1;
         if (supplier >= 0)
             *array_push(&endgame->moves) = (struct move){MOVE_SUPPLY, supplier, *transfer, NULL};
         enough |= wait->any_suffices && supplier >= 0;
@@ -106,15 +118,25 @@ static void release(struct endgame *endgame, int rank, enum standing standing)
     *array_push(&endgame->moves) = (struct move){.kind = MOVE_RELEASE, .rank = rank};
 }
 
+static bool could_gather(const struct endgame *endgame, const struct collective *collective)
+{
+    for (int i = 0; i < collective->group.size; i++)
+        if (!collective->numbers[i] && !endgame->released[collective->group.members[i]])
+            return false;
+    return true;
+}
+
 static bool can_happen(const struct endgame *endgame, const struct collective *collective)
 {
     const struct collective *previous = map_get(&endgame->matcher->collectives, collective->previous_key);
     if (collective->happens || collective->mismatch || (previous && !previous->happens))
         return false;
-    for (int i = 0; i < collective->group.size; i++)
-        if (!collective->numbers[i] && !endgame->released[collective->group.members[i]])
+    if (collective->awaits_bridge && collective->remote_leader >= 0) {
+        const struct collective *other = bridge_other_side(endgame->matcher, collective);
+        if (other ? !could_gather(endgame, other) : !endgame->released[collective->remote_leader])
             return false;
-    return true;
+    }
+    return could_gather(endgame, collective);
 }
 
 /* The oldest first, which puts the making of a communicator before its use. */

@@ -32,6 +32,9 @@ struct endgame {
 void endgame_play(struct endgame *endgame, struct matcher *matcher);
 void endgame_release(struct endgame *endgame);
 
+/* A released rank that could send to this receive, or -1. */
+int endgame_supplier_of(const struct endgame *endgame, const struct transfer *receive);
+
 /* Whether a transfer's partners have all begun their part. */
 bool transfer_is_matched(const struct transfer *transfer);
 

@@ -87,20 +87,41 @@ static void build(struct building *building, const struct call *call, const stru
     add_all(building, one);
 }
 
+struct rank_group group_side(const struct rank_group *group, const struct vantage *vantage, bool remote)
+{
+    return remote ? (struct rank_group){group->members + vantage_first_peer(vantage), vantage->remote_size}
+                  : (struct rank_group){group->members + vantage->first, vantage->size};
+}
+
+/* The group that a call starts from. It has no members if that is unknown. */
+static struct rank_group first_operand(struct matcher *matcher, const struct call *call)
+{
+    const char *set = call_text(call, F_PSET);
+    int64_t comm = matcher->step.holding          ? matcher->step.holding->medium->comm
+                   : strcmp(set, PSET_WORLD) == 0 ? H_COMM_WORLD
+                   : strcmp(set, PSET_SELF) == 0  ? H_COMM_SELF
+                                                  : call->values[F_COMM];
+    if (comm == H_COMM_SELF)
+        return (struct rank_group){(int *)&call->rank, 1};
+    const struct rank_group *group = comm ? trace_comm(matcher->trace, comm)
+                                          : groups_get(&matcher->ranks[call->rank], call->values[F_GROUP]);
+    if (!group || !group->first_side)
+        return group ? *group : (struct rank_group){0};
+    return group_side(group, &matcher_membership(matcher, call->rank, comm)->vantage,
+                      function_id(call->function) == FN_Comm_remote_group);
+}
+
 void groups_follow(struct matcher *matcher, const struct call *call)
 {
     struct rank_state *state = &matcher->ranks[call->rank];
-    int rank = call->rank, ranks = matcher->trace->ranks;
-    struct rank_group self = {&rank, 1};
-    const struct rank_group *one = call->values[F_COMM] == H_COMM_SELF ? &self
-                                   : call->values[F_COMM] ? trace_comm(matcher->trace, call->values[F_COMM])
-                                                          : groups_get(state, call->values[F_GROUP]);
+    int ranks = matcher->trace->ranks;
+    struct rank_group one = first_operand(matcher, call);
     const struct rank_group *other =
         groups_get(state, call->values[F_OTHER_GROUP] ? call->values[F_OTHER_GROUP] : H_GROUP_EMPTY);
     struct building building = {0};
-    if (one && other) {
+    if (one.members && other) {
         building = (struct building){{NEW_ARRAY(int, ranks), 0}, NEW_ARRAY(bool, ranks)};
-        build(&building, call, one, other, ranks);
+        build(&building, call, &one, other, ranks);
         building.group.members =
             memory_resize(building.group.members, (size_t)building.group.size, sizeof(int));
         free(building.taken);

@@ -26,8 +26,9 @@ static void follow_threads(struct rank_state *state, const struct call *call)
     state->concurrent |=
         state->threads_seen && call->thread != state->last_thread && call->entered < state->last_left;
     state->threads_seen |= thread;
-    state->threads_waiting =
-        call_returned(call) ? state->threads_waiting & ~thread : state->threads_waiting | thread;
+    state->threads_waiting = call_returned(call) || call->function->forms & FORM_POLL
+                                 ? state->threads_waiting & ~thread
+                                 : state->threads_waiting | thread;
     if (call->left >= state->last_left) {
         state->last_left = call->left;
         state->last_thread = call->thread;
@@ -48,7 +49,7 @@ static bool same_question(const struct call *one, const struct call *other)
     struct list a = call_requests(one), b = call_requests(other);
     return one->function == other->function && one->values[F_SOURCE] == other->values[F_SOURCE] &&
            one->values[F_TAG] == other->values[F_TAG] && one->values[F_COMM] == other->values[F_COMM] &&
-           a.length == b.length &&
+           one->values[F_WIN] == other->values[F_WIN] && a.length == b.length &&
            (!a.length || memcmp(a.items, b.items, (size_t)a.length * sizeof *a.items) == 0);
 }
 
@@ -91,15 +92,16 @@ void last_wait_follow(struct matcher *matcher, const struct call *call)
         state->last = call_place_of(call);
     if (!call_returned(call) && (!state->unfinished.function || !call->depth))
         state->unfinished = call_place_of(call);
-    if (function->family == FAMILY_ABORT) {
+    bool raises_fatally = function->family == FAMILY_RAISE && !call_returned(call) &&
+                          trace_ended(matcher->trace, call->rank, ENDING_ABORT);
+    if (function->family == FAMILY_ABORT || raises_fatally) {
         state->aborts = true;
         state->abort_place = call_place_of(call);
     }
     if (is_local(function->family))
         return;
     follow_threads(state, call);
-    state->finalizing |= function->family == FAMILY_FINALIZE;
-    if (wait->place.function && !wait->polls && call_returned(call))
+    if (wait->place.function && !wait->polls && (call_returned(call) || function->forms & FORM_POLL))
         return; /* another thread is still waiting */
     if (function->forms & FORM_POLL && (call_was_idle(call) || !call_returned(call))) {
         follow_poll(wait, call);
@@ -135,8 +137,8 @@ static bool polls_amount_to_waiting(const struct matcher *matcher, int rank)
 static void stand_in_for_probe(struct matcher *matcher, int rank)
 {
     struct rank_state *state = &matcher->ranks[rank];
-    struct transfer *probe = transfer_new(state, &state->wait.call,
-                                          matcher_membership(matcher, rank, state->wait.call.values[F_COMM]));
+    const struct membership *comm = matcher_membership(matcher, rank, state->wait.call.values[F_COMM]);
+    struct transfer *probe = transfer_new(state, &state->wait.call, comm ? &comm->vantage : NULL);
     *array_push(&state->wait.transfers) = probe;
     channels_post(matcher, probe);
 }
@@ -145,6 +147,10 @@ void last_wait_conclude(struct matcher *matcher, int rank)
 {
     struct rank_state *state = &matcher->ranks[rank];
     struct last_wait *wait = &state->wait;
+    /* Another session may follow the last. */
+    if (state->sessions.count && !state->unfinished.function &&
+        !trace_ended(matcher->trace, rank, ENDING_FINALIZED))
+        state->finalizing = false;
     if (wait->polls && !polls_amount_to_waiting(matcher, rank))
         forget_wait(wait);
     if (!wait->place.function)
@@ -152,10 +158,18 @@ void last_wait_conclude(struct matcher *matcher, int rank)
     wait->any_suffices = wait->mixed || wait->call.function->family == FAMILY_WAIT_ANY ||
                          wait->call.function->family == FAMILY_WAIT_SOME;
     /* With several probes among the polls, or a thread that is not waiting, we cannot tell what would do. */
-    wait->is_open = (wait->has_probe && wait->mixed) ||
-                    (!wait->polls && state->concurrent && state->threads_waiting != state->threads_seen);
+    wait->is_open =
+        (wait->has_probe && wait->mixed) || (!wait->polls && (state->threaded || state->concurrent) &&
+                                             state->threads_waiting != state->threads_seen);
     if (wait->has_probe && !wait->mixed)
         stand_in_for_probe(matcher, rank);
+    epochs_add_awaited(matcher, rank,
+                       trace_number(matcher->trace, rank, PROPERTY_LAST_ALIVE) - wait->since >=
+                           POLLING_NANOSECONDS);
+    const struct holding *file =
+        wait->call.function->family == FAMILY_SPLIT_END ? rank_holding(state, &wait->call) : NULL;
+    if (file && file->pending.count)
+        *array_push(&wait->transfers) = transfer_retain(file->pending.items[0]);
     struct map seen = {0};
     array_each (handle, &wait->requests) {
         const struct request *request = rank_request(state, *handle);

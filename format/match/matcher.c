@@ -1,4 +1,5 @@
-/* Following a rank's calls: its handles, and the transfers that each call starts and finishes. */
+/* Following a rank's calls: the handles that they make, and the transfers that each call starts and finishes.
+ */
 #include "format/match/matcher.h"
 
 #include <inttypes.h>
@@ -20,50 +21,22 @@ void matcher_observe(struct matcher *matcher, struct observer observer)
     *array_push(&matcher->observers) = observer;
 }
 
-struct membership *matcher_membership(struct matcher *matcher, int rank, int64_t comm)
+int64_t matcher_tally(struct matcher *matcher, uint64_t key)
 {
-    struct map *memberships = &matcher->ranks[rank].memberships;
-    struct membership *membership = map_get(memberships, (uint64_t)comm);
-    if (membership)
-        return membership;
-    const struct rank_group *group = trace_comm(matcher->trace, comm);
-    int position = group ? group_position(group, rank) : comm == H_COMM_SELF ? 0 : -1;
-    if (position < 0)
-        return NULL;
-    map_put(memberships, (uint64_t)comm, membership = NEW(struct membership));
-    *membership =
-        (struct membership){.rank = position, .size = group ? group->size : 1, .held = comm < H_FIRST_MADE};
-    return membership;
-}
-
-int matcher_world_rank(const struct matcher *matcher, const struct transfer *transfer, int64_t comm_rank)
-{
-    const struct rank_group *group = trace_comm(matcher->trace, transfer->comm);
-    return group ? group->members[comm_rank] : transfer->place.rank;
-}
-
-struct request *rank_request(const struct rank_state *state, int64_t handle)
-{
-    size_t slot = (size_t)handle - H_FIRST_MADE;
-    return slot < state->requests.count && state->requests.items[slot].exists ? &state->requests.items[slot]
-                                                                              : NULL;
-}
-
-static void forget_request(struct request *request)
-{
-    transfer_release(request->pattern);
-    transfer_release(request->active);
-    *request = (struct request){0};
+    int64_t before = map_get_index(&matcher->tallies, key) + 1;
+    map_put_index(&matcher->tallies, key, (size_t)before);
+    return before;
 }
 
 static bool joins_collective(const struct transfer *transfer)
 {
     enum family family = transfer_family(transfer);
-    return (family_is_collective(family) || family == FAMILY_NEW_COMM_OF_GROUP) && transfer->comm > H_UNKNOWN;
+    return family == FAMILY_NEW_COMM_OF_GROUP ||
+           ((family_is_collective(family) || transfer_has_form(transfer, FORM_TOGETHER)) &&
+            transfer->comm > H_UNKNOWN);
 }
 
-/* Takes over the caller's hold. */
-static void start(struct matcher *matcher, struct transfer *transfer, const struct call *call)
+void step_start(struct matcher *matcher, struct transfer *transfer, const struct call *call)
 {
     transfer->started = true;
     *array_push(&matcher->step.started) = transfer;
@@ -77,8 +50,10 @@ static void start(struct matcher *matcher, struct transfer *transfer, const stru
     overlap_begin(matcher, transfer);
 }
 
-static void finish(struct matcher *matcher, struct transfer *transfer, const struct call *call)
+void step_finish(struct matcher *matcher, struct transfer *transfer, const struct call *call)
 {
+    if (transfer->done) /* a one-sided transfer has two ways to complete */
+        return;
     transfer->done = !transfer->freed;
     transfer->ended = call->left;
     transfer->end_number = call->number;
@@ -96,41 +71,51 @@ static struct transfer *take_message(struct rank_state *state, const struct call
     return transfer;
 }
 
-static void begin_operation(struct matcher *matcher, struct call *call, const struct membership *membership)
+/* The vantage of a call that makes a communicator out of a group is that of the group. */
+static struct transfer *new_transfer(struct matcher *matcher, const struct call *call,
+                                     const struct vantage *vantage)
 {
     struct rank_state *state = &matcher->ranks[call->rank];
-    struct transfer *transfer = take_message(state, call);
-    unsigned forms = call->function->forms;
-    if (!transfer)
-        transfer = transfer_new(state, call, membership);
-    transfer->is_pattern = forms & FORM_PERSISTENT;
-    if (forms & (FORM_NONBLOCKING | FORM_PERSISTENT)) {
-        if (call->values[F_NEWREQUEST] < H_FIRST_MADE)
-            call_set(call, F_NEWREQUEST, H_FIRST_MADE + (int64_t)state->requests.count);
-        transfer->request = call->values[F_NEWREQUEST];
-        struct request *request = array_slot(&state->requests, transfer->request - H_FIRST_MADE);
-        forget_request(request);
-        request->exists = true;
-        *(transfer->is_pattern ? &request->pattern : &request->active) = transfer_retain(transfer);
-    }
-    start(matcher, transfer, call);
-    if (call_returned(call) && !(forms & FORM_NONBLOCKING))
-        finish(matcher, transfer, call);
+    if (call->function->family != FAMILY_NEW_COMM_OF_GROUP)
+        return transfer_new(state, call, vantage);
+    const struct rank_group *group = groups_get(state, call->values[F_GROUP]);
+    int position = group ? group_position(group, call->rank) : -1;
+    return transfer_new(state, call, &(struct vantage){MAX(0, position), position < 0 ? 1 : group->size});
 }
 
-static void begin_probe(struct matcher *matcher, struct call *call, const struct membership *membership)
+static void begin_operation(struct matcher *matcher, struct call *call, const struct vantage *vantage)
+{
+    struct transfer *transfer = take_message(&matcher->ranks[call->rank], call);
+    enum family family = call->function->family;
+    unsigned forms = call->function->forms;
+    if (!transfer)
+        transfer = new_transfer(matcher, call, vantage);
+    transfer->is_pattern = forms & FORM_PERSISTENT;
+    if (forms & (FORM_NONBLOCKING | FORM_PERSISTENT))
+        requests_add(matcher, call, transfer);
+    if (matcher->step.holding)
+        media_add_transfer(matcher, call, transfer);
+    step_start(matcher, transfer, call);
+    if (family == FAMILY_NEW_WINDOW || family == FAMILY_NEW_FILE)
+        media_make(matcher, call, transfer);
+    if (call_returned(call) && !(forms & (FORM_NONBLOCKING | FORM_SPLIT)) && !family_is_one_sided(family))
+        step_finish(matcher, transfer, call);
+}
+
+static void begin_probe(struct matcher *matcher, struct call *call, const struct vantage *vantage)
 {
     struct rank_state *state = &matcher->ranks[call->rank];
-    struct transfer *probe = transfer_new(state, call, membership);
-    if (call_returned(call) && probe->receives && transfer_has_member(probe, call->values[F_FOUND_SOURCE])) {
+    struct transfer *probe = transfer_new(state, call, vantage);
+    int64_t found = transfer_peer_position(probe, call->values[F_FOUND_SOURCE]);
+    if (call_returned(call) && probe->receives && found >= 0) {
         probe->resolved = true;
-        probe->got_source = call->values[F_FOUND_SOURCE];
+        probe->got_source = found;
         probe->got_tag = call->values[F_FOUND_TAG];
         probe->got_bytes = call->values[F_FOUND_BYTES];
     }
-    start(matcher, probe, call);
+    step_start(matcher, probe, call);
     if (call_returned(call))
-        finish(matcher, probe, call);
+        step_finish(matcher, probe, call);
     if (call->function->family != FAMILY_MATCHED_PROBE || !probe->receives)
         return;
     /* A matched probe takes the message, and so stands in the channel for the receive to come. */
@@ -140,22 +125,6 @@ static void begin_probe(struct matcher *matcher, struct call *call, const struct
     transfer_release(*slot);
     *slot = transfer_copy(probe);
     (*slot)->peeks = (*slot)->started = false;
-}
-
-static void start_requests(struct matcher *matcher, const struct call *call)
-{
-    struct list handles = call_requests(call);
-    for (int64_t i = 0; i < handles.length; i++) {
-        struct request *request = rank_request(&matcher->ranks[call->rank], handles.items[i]);
-        if (!request || !request->pattern || request->active)
-            continue;
-        struct transfer *transfer = request->active = transfer_copy(request->pattern);
-        transfer->place.number = call->number;
-        transfer->place.origin = call_place_of(call).origin;
-        transfer->began = call->entered;
-        start(matcher, transfer_retain(transfer), call);
-        request->starts++;
-    }
 }
 
 static void apply_events(struct matcher *matcher, const struct call *call)
@@ -171,65 +140,22 @@ static void apply_events(struct matcher *matcher, const struct call *call)
     }
 }
 
-static bool has_event_for(const struct call *call, int64_t request)
-{
-    array_each (event, &call->events)
-        if (event->request == request)
-            return true;
-    return false;
-}
-
-static void complete_requests(struct matcher *matcher, const struct call *call)
+/* MPI_Init and each session are started and ended on their own. */
+static void follow_models(struct matcher *matcher, const struct call *call)
 {
     struct rank_state *state = &matcher->ranks[call->rank];
-    for (int64_t n = 0, count = call_completion_count(call); n < count; n++) {
-        int64_t handle = call_requests(call).items[call_completion_position(call, n)];
-        struct request *request = rank_request(state, handle);
-        if (!request || (call->values[F_ERROR] && !has_event_for(call, handle)))
-            continue;
-        if (request->active)
-            finish(matcher, request->active, call);
-        transfer_release(request->active);
-        request->active = NULL;
-        if (!request->pattern && !(call->function->forms & FORM_PEEK))
-            forget_request(request);
-    }
-    /* The application may have meant another of the sends that shared a handle. */
-    for (size_t i = 0; call->values[F_GUESSED] && i < state->in_flight.count; i++)
-        state->in_flight.items[i].transfer->uncertain |= !state->in_flight.items[i].transfer->receives;
-}
-
-static void free_handle(struct matcher *matcher, const struct call *call)
-{
-    struct rank_state *state = &matcher->ranks[call->rank];
-    struct request *request = rank_request(state, call->values[F_REQUEST]);
-    if (request && request->active) {
-        request->active->freed = true;
-        /* Nobody will learn whether the cancel took, and nobody is waiting for the message. */
-        request->active->cancelled = request->active->cancelling && !request->active->sends;
-        finish(matcher, request->active, call);
-    }
-    if (request)
-        forget_request(request);
-    if (call->values[F_COMM] >= H_FIRST_MADE && call_returned(call))
-        free(map_remove(&state->memberships, (uint64_t)call->values[F_COMM]));
-}
-
-static void follow_new_comm(struct matcher *matcher, const struct call *call, const struct membership *parent)
-{
-    struct list lengths = call_list(call, F_DIMS), periods = call_list(call, F_PERIODS),
-                remain = call_list(call, F_REMAIN_DIMS);
-    size_t most = (size_t)MAX(lengths.length, parent->dimensions);
-    struct membership *made = memory_resize(matcher_membership(matcher, call->rank, call->values[F_NEWCOMM]),
-                                            1, sizeof *made + most * sizeof(struct axis));
-    map_put(&matcher->ranks[call->rank].memberships, (uint64_t)call->values[F_NEWCOMM], made);
-    made->held = true;
-    made->dimensions = 0;
-    for (int64_t i = 0; i < MIN(lengths.length, periods.length); i++)
-        made->axes[made->dimensions++] = (struct axis){lengths.items[i], periods.items[i] != 0};
-    for (int64_t i = 0; !lengths.length && i < parent->dimensions; i++)
-        if (call->function->forms & FORM_DUPLICATE || (i < remain.length && remain.items[i]))
-            made->axes[made->dimensions++] = parent->axes[i];
+    bool starts = call->function->family == FAMILY_INIT,
+         is_session = call->function->parameters[0] == (starts ? F_INFO : F_SESSION);
+    int64_t session = call_either(call, F_SESSION, F_NEWSESSION);
+    if (session >= H_FIRST_MADE)
+        *array_slot(&state->sessions, session - H_FIRST_MADE) = starts;
+    if (!is_session)
+        state->has_world = starts;
+    state->open_models += starts ? 1 : -1;
+    if (!matcher->ended)
+        state->finalizing = state->open_models <= 0;
+    state->threaded |= matcher->trace->processes[call->rank].threads > 1 &&
+                       (is_session || call->values[F_PROVIDED] == C_THREAD_MULTIPLE);
 }
 
 static void follow_new_handles(struct matcher *matcher, const struct call *call,
@@ -245,37 +171,48 @@ static void follow_new_handles(struct matcher *matcher, const struct call *call,
         *array_slot(&state->op_commutes, values[F_NEWOP] - H_FIRST_MADE) = values[F_COMMUTE] != 0;
     if (values[F_NEWGROUP] >= H_FIRST_MADE)
         groups_follow(matcher, call);
-    if (values[F_NEWCOMM] >= H_FIRST_MADE && membership && values[F_NEWCOMM] != values[F_COMM])
-        follow_new_comm(matcher, call, membership);
+    if (values[F_NEWCOMM] >= H_FIRST_MADE && values[F_NEWCOMM] != values[F_COMM])
+        members_follow_new_comm(matcher, call, membership);
 }
 
-static void interpret(struct matcher *matcher, struct call *call, const struct membership *membership)
+static void interpret(struct matcher *matcher, struct call *call, const struct membership *membership,
+                      const struct vantage *vantage)
 {
     enum family family = call->function->family;
     bool in_vain = call->function->forms & FORM_POLL && (call_was_idle(call) || !call_returned(call));
     if (family_operates(family) || family == FAMILY_NEW_COMM_OF_GROUP)
-        begin_operation(matcher, call, membership);
+        begin_operation(matcher, call, vantage);
     else if ((family == FAMILY_PROBE || family == FAMILY_MATCHED_PROBE) && !in_vain)
-        begin_probe(matcher, call, membership);
+        begin_probe(matcher, call, vantage);
     else if (family == FAMILY_START)
-        start_requests(matcher, call);
+        requests_follow(matcher, call);
+    else if (family == FAMILY_INIT || family == FAMILY_FINALIZE)
+        follow_models(matcher, call);
     apply_events(matcher, call);
     follow_new_handles(matcher, call, membership);
-    if (family_waits(family))
-        complete_requests(matcher, call);
-    else if (family == FAMILY_FREE)
-        free_handle(matcher, call);
-    const struct request *request =
-        family == FAMILY_CANCEL ? rank_request(&matcher->ranks[call->rank], call->values[F_REQUEST]) : NULL;
-    if (request && request->active)
-        request->active->cancelling = true;
+    if (family != FAMILY_START)
+        requests_follow(matcher, call);
+    if (matcher->step.holding && !in_vain)
+        media_follow(matcher, call);
+}
+
+/* Observers are told of a call while what it frees is still there. */
+static void forget_freed(struct matcher *matcher, const struct call *call)
+{
+    if (!function_frees(call->function) || matcher->step.rejected)
+        return;
+    if (matcher->step.holding)
+        holding_clear(matcher->step.holding);
+    else if (call->values[F_COMM] >= H_FIRST_MADE && call_returned(call))
+        membership_free(map_remove(&matcher->ranks[call->rank].memberships, (uint64_t)call->values[F_COMM]));
 }
 
 static void post(struct matcher *matcher, const struct call *call)
 {
     const transfer_list *messages = &matcher->ranks[call->rank].messages;
     array_each (transfer, &matcher->step.started)
-        if (!(*transfer)->is_pattern && call->function->family != FAMILY_MATCHED_RECEIVE)
+        if (!(*transfer)->is_pattern && !(*transfer)->held_back &&
+            call->function->family != FAMILY_MATCHED_RECEIVE)
             channels_post(matcher, *transfer);
     size_t slot = (size_t)call->values[F_NEWMESSAGE] - H_FIRST_MADE;
     if (matcher->step.started.count && slot < messages->count && messages->items[slot])
@@ -308,19 +245,24 @@ bool matcher_add(struct matcher *matcher, struct call *call)
     struct match_step *step = &matcher->step;
     int64_t comm = call->values[F_COMM];
     const struct membership *membership = comm ? matcher_membership(matcher, call->rank, comm) : NULL;
+    step->holding = rank_holding(&matcher->ranks[call->rank], call);
+    const struct vantage *vantage = step->holding ? &step->holding->vantage
+                                    : membership  ? &membership->vantage
+                                                  : NULL;
     step->uses_unknown = false;
     step->rejected = was_rejected(call);
-    if (!call_is_well_formed(matcher, call, membership))
+    if (!call_is_well_formed(matcher, call, vantage))
         return fail("%s is damaged: call %" PRId64 " of rank %d, %s, makes no sense", matcher->trace->folder,
                     call->number, call->rank, call->function->name);
     if (!step->rejected)
-        interpret(matcher, call, membership);
+        interpret(matcher, call, membership, vantage);
     MATCHER_TELL(matcher, call, call, step);
     if (!matcher->ended)
         last_wait_follow(matcher, call);
     post(matcher, call);
     array_each (transfer, &step->finished)
         settle(matcher, *transfer);
+    forget_freed(matcher, call);
     transfer_list_clear(&step->started);
     transfer_list_clear(&step->finished);
     return true;
@@ -367,13 +309,19 @@ static void free_list(transfer_list *list)
 static void free_rank(struct rank_state *state)
 {
     array_each (request, &state->requests)
-        forget_request(request);
+        request_forget(request);
     array_each (group, &state->groups)
         free(group->members);
     array_each (entry, &state->in_flight)
         transfer_release(entry->transfer);
     type_table_release(&state->types);
-    map_clear(&state->memberships, free);
+    map_clear(&state->memberships, membership_free);
+    for (size_t kind = 0; kind < LENGTH_OF(state->holdings); kind++) {
+        array_each (holding, &state->holdings[kind])
+            holding_clear(holding);
+        free(state->holdings[kind].items);
+    }
+    free(state->sessions.items);
     free_list(&state->messages);
     free_list(&state->held);
     free_list(&state->wait.transfers);
@@ -390,6 +338,7 @@ void matcher_free(struct matcher *matcher)
     channels_free(matcher);
     collectives_free(matcher);
     map_clear(&matcher->sharings, NULL);
+    map_clear(&matcher->tallies, NULL);
     for (int rank = 0; rank < matcher->trace->ranks; rank++)
         free_rank(&matcher->ranks[rank]);
     free_list(&matcher->step.started);

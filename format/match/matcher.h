@@ -9,9 +9,13 @@
 struct match_step {
     transfer_list started;
     transfer_list finished;
+    struct holding
+        *holding;      /* the window or file that it is about, or has made; its medium goes after the call */
     bool uses_unknown; /* a handle that the trace does not define */
     bool rejected;     /* the library returned an error, and nothing happened */
 };
+
+enum straying { OUTSIDE_EPOCH, OUTSIDE_WINDOW };
 
 /* Any of the functions may be NULL. */
 struct observer {
@@ -24,6 +28,7 @@ struct observer {
     /* Likewise for all members. At the end of the trace, some may be missing. */
     void (*collective)(void *context, struct collective *collective);
     void (*overlap)(void *context, const struct transfer *later, const struct transfer *earlier);
+    void (*stray_access)(void *context, const struct transfer *access, enum straying straying);
 };
 
 struct request {
@@ -32,17 +37,24 @@ struct request {
     int64_t starts;
 };
 
-struct axis {
-    int64_t length;
-    bool is_periodic;
+/* A rank's part in a communicator. */
+struct membership {
+    struct vantage vantage;
+    int64_t collectives;
+    bool held; /* the rank has been given its handle */
 };
 
-/* A rank's view of a communicator. */
-struct membership {
-    int rank, size;
-    int64_t dimensions, collectives;
-    bool held;          /* the rank has been given its handle */
-    struct axis axes[]; /* of its topology, one for each dimension */
+/* A rank's part in a window or a file. */
+struct holding {
+    struct medium *medium; /* NULL if the handle is not in use */
+    struct vantage vantage;
+    int64_t collectives;
+    transfer_list pending; /* accesses that a later call will complete */
+
+    /* The epochs that are open on a window. */
+    bool is_fenced, has_all_locks, is_accessing, is_exposed;
+    struct map locks;               /* target -> 1 if exclusive */
+    transfer_list posts, completes; /* the signals that those two epochs wait for */
 };
 
 struct in_flight {
@@ -71,6 +83,10 @@ struct rank_state {
     ARRAY(struct rank_group) groups;
     ARRAY(uint8_t) op_commutes;
     struct map memberships;
+    ARRAY(struct holding) holdings[2]; /* windows, and files */
+    ARRAY(bool) sessions;
+    int open_models; /* MPI_Init and sessions that have not been finalized */
+    bool has_world;
 
     transfer_list held;                /* receives whose place in a channel is not known yet, as posted */
     ARRAY(struct in_flight) in_flight; /* sorted by address */
@@ -82,7 +98,8 @@ struct rank_state {
     bool finalizing, aborts;
     uint64_t threads_seen, threads_waiting;
     int last_thread;
-    bool concurrent; /* its threads were in MPI at the same time */
+    bool threaded;   /* its threads may be in MPI at the same time */
+    bool concurrent; /* and they were */
 };
 
 /* Messages from one rank to another with one tag, which MPI keeps in order. */
@@ -94,7 +111,8 @@ struct channel {
 struct matcher {
     const struct trace *trace;
     struct rank_state *ranks;
-    struct map channels, collectives, group_creations, sharings;
+    struct map channels, collectives, bridges, tallies, sharings;
+    int64_t media_made;
     ARRAY(struct observer) observers;
     struct match_step step;
     bool ended;
@@ -119,18 +137,51 @@ void matcher_end(struct matcher *matcher);
 /* Adds all calls of the trace, and ends. */
 bool matcher_read(struct matcher *matcher, struct trace *trace);
 
+/* How many times this has been asked with the same key before. */
+int64_t matcher_tally(struct matcher *matcher, uint64_t key);
+
 /* NULL if the rank is not in the communicator. */
 struct membership *matcher_membership(struct matcher *matcher, int rank, int64_t comm);
 
 /* The rank in MPI_COMM_WORLD of a transfer's peer. */
-int matcher_world_rank(const struct matcher *matcher, const struct transfer *transfer, int64_t comm_rank);
+int matcher_world_rank(const struct matcher *matcher, const struct transfer *transfer, int64_t position);
 
-/* NULL if the rank has no such request. */
+/* These put a transfer in the step. The first takes over the caller's hold. */
+void step_start(struct matcher *matcher, struct transfer *transfer, const struct call *call);
+void step_finish(struct matcher *matcher, struct transfer *transfer, const struct call *call);
+
+/* members.c */
+void members_follow_new_comm(struct matcher *matcher, const struct call *call,
+                             const struct membership *parent);
+void membership_free(void *membership);
+
+/* requests.c. The first gives NULL if the rank has no such request. */
 struct request *rank_request(const struct rank_state *state, int64_t handle);
+void request_forget(struct request *request);
+void requests_add(struct matcher *matcher, struct call *call, struct transfer *transfer);
+void requests_follow(struct matcher *matcher, const struct call *call);
+
+/* media.c: windows and files. The first gives NULL if the call is about none that the rank holds. */
+struct holding *rank_holding(const struct rank_state *state, const struct call *call);
+void media_make(struct matcher *matcher, struct call *call, struct transfer *making);
+void media_add_transfer(struct matcher *matcher, const struct call *call, struct transfer *transfer);
+void media_follow(struct matcher *matcher, const struct call *call);
+void holding_clear(struct holding *holding);
+
+/* Where an access falls in its target's part of the window, whose making must have been read. False if it
+ * cannot be addressed. */
+bool access_locate(const struct transfer *access, struct block *block);
+
+/* epochs.c: a window's synchronisation. */
+void epochs_follow(struct matcher *matcher, const struct call *call, struct holding *holding);
+bool epochs_allow(const struct holding *holding, int64_t target);
+
+/* Adds what a rank's last call waits for, if that is about a window. */
+void epochs_add_awaited(struct matcher *matcher, int rank, bool has_lasted);
 
 /* transfer_of_call.c: a transfer with one holder, as a call's arguments describe it. */
 struct transfer *transfer_new(const struct rank_state *state, const struct call *call,
-                              const struct membership *membership);
+                              const struct vantage *vantage);
 struct transfer *transfer_copy(const struct transfer *original);
 void transfer_read_buffers(struct transfer *transfer, const struct rank_state *state,
                            const struct call *call);
@@ -138,15 +189,15 @@ void transfer_read_unreadable(struct transfer *transfer, const struct call *call
 void transfer_read_event(struct transfer *transfer, const struct event *event, const struct call *call);
 
 /* well_formed.c. Also sets the step's `uses_unknown`. */
-bool call_is_well_formed(struct matcher *matcher, const struct call *call,
-                         const struct membership *membership);
+bool call_is_well_formed(struct matcher *matcher, const struct call *call, const struct vantage *vantage);
 
 /* last_wait.c */
 void last_wait_follow(struct matcher *matcher, const struct call *call);
 void last_wait_conclude(struct matcher *matcher, int rank);
 
-/* groups.c. The first gives NULL for an unknown handle. */
+/* groups.c. The first gives NULL for an unknown handle, and the second a part of its argument. */
 const struct rank_group *groups_get(const struct rank_state *state, int64_t handle);
+struct rank_group group_side(const struct rank_group *group, const struct vantage *vantage, bool remote);
 void groups_follow(struct matcher *matcher, const struct call *call);
 int group_position(const struct rank_group *group, int world_rank);
 
@@ -171,6 +222,22 @@ void collectives_free(struct matcher *matcher);
 /* A rank that was cut off while making a communicator belongs to the one that its fellows got, if any. */
 int64_t collective_comm_made_for(const struct matcher *matcher, const struct collective *collective,
                                  int rank);
+
+/* bridges.c: joins the two sides of a new intercommunicator. */
+void bridges_follow(struct matcher *matcher, const struct transfer *transfer, const struct call *call);
+
+/* NULL until both leaders have arrived. */
+struct collective *bridge_other_side(const struct matcher *matcher, const struct collective *side);
+
+/* graphs.c: the edges of a new distributed graph. */
+void graphs_add_edges(struct matcher *matcher, const struct transfer *member, const struct call *call);
+
+/* Whether all members have their neighbours, and those are not what they asked for. */
+bool graph_was_wrong(const struct collective *collective);
+
+/* Appends a member's neighbours to two lists of a call, by the word of those that have arrived. */
+void graph_list_neighbours(const struct collective *collective, int member, struct call *call,
+                           enum field_id sources, enum field_id destinations);
 
 /* overlap.c. A receive buffer with nothing else within this many bytes is not crowded. */
 enum { NEIGHBOURHOOD = 32 };

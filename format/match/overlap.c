@@ -75,12 +75,10 @@ static enum sharing compare_runs(const struct in_flight *one, const struct in_fl
 static int64_t shape_of(const struct in_flight *entry)
 {
     const struct buffer *buffer = buffer_of(entry);
-    const struct datatype *type = buffer->first.type;
     if (buffer->blocks)
         return 0;
     return (int64_t)hash_words(buffer->count, buffer->first.count,
-                               (int64_t)hash_bytes(type, offsetof(struct datatype, holders)),
-                               (int64_t)hash_bytes(type + 1, (size_t)type->storage - sizeof *type));
+                               (int64_t)datatype_hash(buffer->first.type));
 }
 
 /* A halo exchange asks the same question at every step. */
@@ -98,13 +96,20 @@ static enum sharing sharing_of(struct matcher *matcher, const struct in_flight *
     return (enum sharing)map_get_index(&matcher->sharings, key);
 }
 
-/* A reduction's input holds values made for it, and any other input holds bytes that follow from `fill`. */
+/* Some inputs hold values made for them, and the others hold bytes that follow from `fill`. */
+static bool has_own_values(const struct transfer *transfer)
+{
+    enum family family = transfer_family(transfer);
+    return family_reduces(family) || family_accesses(family) ||
+           (transfer_has_form(transfer, FORM_NEIGHBOURS) && transfer->exchange.send.per_peer &&
+            !transfer_has_form(transfer, FORM_V | FORM_W) && transfer->vantage.topology->ordered_by_library);
+}
+
 static void share_input(struct transfer *later, const struct transfer *earlier, bool *adopted)
 {
     if (earlier->needs_copy)
         return;
-    if (family_reduces(transfer_family(later)) || family_reduces(transfer_family(earlier)) ||
-        (*adopted && later->fill != earlier->fill))
+    if (has_own_values(later) || has_own_values(earlier) || (*adopted && later->fill != earlier->fill))
         later->needs_copy = true;
     later->fill = earlier->fill;
     *adopted = true;
@@ -128,7 +133,8 @@ static bool meet(struct matcher *matcher, const struct in_flight *later, const s
     if (sharing == APART || old->freed)
         return sharing != APART;
     new->overlapped = old->overlapped = true;
-    if (sharing == SHARED)
+    /* Partitions that are not ready yet are still the application's. */
+    if (sharing == SHARED && !new->is_ready && !old->is_ready)
         MATCHER_TELL(matcher, overlap, new, old);
     return false;
 }
@@ -170,6 +176,9 @@ static void add(struct matcher *matcher, struct in_flight entry)
         else
             i++;
     }
+    /* An epoch may have any number of transfers from one variable, and the first stands for the rest. */
+    if (!entry.is_receive && entry.transfer->needs_copy && entry.transfer->remote.type)
+        return;
     size_t at = position_after(state, entry.span.low);
     (void)array_push(&state->in_flight);
     memmove(&state->in_flight.items[at + 1], &state->in_flight.items[at],
@@ -183,10 +192,14 @@ void overlap_begin(struct matcher *matcher, struct transfer *transfer)
 {
     const struct exchange *exchange = &transfer->exchange;
     bool scatters_in_place = exchange->in_place && transfer_family(transfer) == FAMILY_SCATTER;
+    /* The blocking calls of threads are in flight together, unseen here. So such a rank has one fill. */
+    bool threaded = matcher->ranks[transfer->place.rank].threaded;
     transfer->fill = matcher->ranks[transfer->place.rank].fill;
-    transfer->crowded = exchange->in_place;
+    transfer->crowded = exchange->in_place || threaded;
+    transfer->needs_copy = threaded && exchange->send.count && has_own_values(transfer) &&
+                           !exchange->in_place && !transfer->pattern_key;
     add(matcher, (struct in_flight){buffer_span(&exchange->send), transfer, false,
-                                    exchange->in_place && !scatters_in_place});
+                                    (exchange->in_place && !scatters_in_place) || transfer->is_ready});
     if (!scatters_in_place && !exchange->result_undefined)
         add(matcher, (struct in_flight){buffer_span(&exchange->receive), transfer, true, true});
 }
@@ -225,7 +238,7 @@ void overlap_end(struct matcher *matcher, struct transfer *transfer)
     remove_entries(state, transfer, buffer_span(&transfer->exchange.send));
     remove_entries(state, transfer, buffer_span(&transfer->exchange.receive));
     /* Sends that begin between two completions share a fill, so that faces which cross rarely disagree. */
-    state->fill += transfer->exchange.send.count > 0;
+    state->fill += transfer->exchange.send.count > 0 && !state->threaded;
     for (int side = 0; side < 2; side++) {
         free(transfer->sorted_runs[side].items);
         transfer->sorted_runs[side] = (span_list){0};

@@ -19,24 +19,32 @@ static inline struct call_place call_place_of(const struct call *call)
 }
 
 typedef ARRAY(struct span) span_list;
+typedef ARRAY(struct transfer *) transfer_list;
 
 /* The transfer at the other end of a message. */
 struct partner {
     bool found;
     bool by_wildcard;
-    int rank, comm_rank;
+    int rank;
     int64_t number, tag, bytes;
     uint64_t mark;
 };
 
-/* One send, receive, send-receive or probe; one rank's part in a collective; or a local Pack or reduction.
- * A persistent request has a pattern, and a copy of it for each start. */
+/* The synchronisation of a window between two ranks, which is matched as if it were a message. */
+enum signal { NO_SIGNAL, SIGNAL_POST, SIGNAL_COMPLETE, SIGNAL_UNLOCK };
+
+/* One send, receive, send-receive or probe; one rank's part in a collective; an access to a window or a file;
+ * or a local Pack or reduction. A persistent request has a pattern, and a copy of it for each start.
+ *
+ * Ranks of the communicator are given by position, as vantage.h explains. */
 struct transfer {
     int holders;
-    struct call_place place; /* where it began */
-    int64_t began, ended, end_number;
+    struct call_place place;                  /* where it began */
+    int64_t began, issued, ended, end_number; /* `issued` is when the call that began it returned */
+    int thread;
     int64_t comm, request;
-    int comm_rank, comm_size;
+    struct vantage vantage;
+    int position;
     struct exchange exchange;
     uint64_t mark; /* free for one observer's use */
 
@@ -53,6 +61,17 @@ struct transfer {
     bool changed;   /* the application changed its send buffer meanwhile */
     bool uncertain; /* which message it got, or when it completed, is a guess */
 
+    bool held_back; /* until the application says that it is ready, or complete */
+    bool dropped;   /* a replay leaves it out */
+    enum signal signal;
+    uint64_t lane; /* keeps it apart from ordinary messages with the same envelope */
+    int64_t partitions, partitions_ready;
+    bool *is_ready;
+
+    struct medium *medium; /* the window or file, if any */
+    int64_t target;
+    struct block remote; /* in the window; its address is the displacement as given */
+
     int64_t dest, send_tag;
     int64_t source, receive_tag; /* as posted */
     bool resolved;               /* the next two are known */
@@ -61,8 +80,10 @@ struct transfer {
     bool shadows;     /* an unresolved wildcard that could have taken a later receive's message */
     struct partner sender, receiver;
 
-    int64_t root, op, newcomm;
+    int64_t root; /* negative where the call does not say */
+    int64_t op, newcomm;
     bool commutes;
+    bool is_high; /* in a merge */
     struct collective *collective;
     uint64_t pattern_key, pattern_mark; /* of the persistent request that it is a start of */
 
@@ -80,6 +101,28 @@ struct transfer {
     struct transfer *next_send, *next_receive;
 };
 
+struct window_part {
+    bool is_known;
+    int64_t size, unit;
+    transfer_list unchecked; /* accesses that were read before the part's making was */
+};
+
+/* A window or an open file, which all members of a communicator share. */
+struct medium {
+    int holders;
+    uint64_t key;
+    int64_t serial; /* orders them by age */
+    int64_t comm;
+    int size;
+    bool is_file, is_dynamic;
+    struct window_part *parts; /* by rank */
+    void *notes;               /* free for one observer's use */
+};
+
+struct edge {
+    int64_t source, destination;
+};
+
 struct collective {
     int holders;
     uint64_t key, previous_key;
@@ -87,23 +130,34 @@ struct collective {
     struct rank_group group; /* owned only for MPI_Comm_create_group and MPI_COMM_SELF */
     bool owns_group;
     int arrived, settled;
-    struct transfer **members; /* by rank in the group; NULL once all have settled */
+    struct transfer **members; /* by position; NULL once all have settled */
     int64_t *numbers;          /* of each member's call, or 0 until it arrives */
     struct transfer *first;    /* to arrive; valid with `members` */
     struct call *first_call;   /* kept where `first` does not tell all that others would need to join */
     const char *mismatch;      /* what `odd_one` disagrees with `first` on */
     struct transfer *odd_one;
+    int64_t root;             /* negative until a member says */
+    struct medium *medium;    /* that it makes */
+    ARRAY(struct edge) edges; /* of the distributed graph that it makes, as its members give them */
+    uint64_t edge_balance;    /* 0 if the library gave all members those edges and no others */
+
+    /* In the making of an intercommunicator, each side is a collective. */
+    int remote_leader;   /* in MPI_COMM_WORLD; -1 until this side's leader arrives */
+    uint64_t bridge_key; /* the same on both sides */
+    int64_t made_across; /* the intercommunicator, if a member of either side got it */
+    bool awaits_bridge;  /* the other side has not all arrived */
+
     uint64_t mark;
     int cursor;   /* free for the buffering analysis */
     bool happens; /* free for the endgame */
 };
 
-typedef ARRAY(struct transfer *) transfer_list;
-
 struct transfer *transfer_retain(struct transfer *transfer);
 void transfer_release(struct transfer *transfer);
 void transfer_list_clear(transfer_list *list);
 void collective_release(struct collective *collective);
+struct medium *medium_retain(struct medium *medium);
+void medium_release(struct medium *medium);
 
 static inline enum family transfer_family(const struct transfer *transfer)
 {
@@ -112,8 +166,7 @@ static inline enum family transfer_family(const struct transfer *transfer)
 
 static inline bool collective_makes_comm(const struct collective *collective)
 {
-    enum family family = transfer_family(collective->first);
-    return family == FAMILY_NEW_COMM || family == FAMILY_NEW_COMM_OF_GROUP;
+    return family_makes_comm(transfer_family(collective->first));
 }
 
 static inline bool transfer_is_settled(const struct transfer *transfer)
@@ -121,15 +174,42 @@ static inline bool transfer_is_settled(const struct transfer *transfer)
     return transfer->done || transfer->freed;
 }
 
-static inline bool transfer_has_member(const struct transfer *transfer, int64_t comm_rank)
+/* From a rank as a call names it to its position, and back. A named constant stays as it is, and a rank that
+ * is out of range becomes C_UNDEFINED. */
+static inline int64_t transfer_peer_position(const struct transfer *transfer, int64_t peer)
 {
-    return comm_rank >= 0 && comm_rank < transfer->comm_size;
+    if (peer == C_PROC_NULL || peer == C_ANY_SOURCE)
+        return peer;
+    return peer >= 0 && peer < vantage_peers(&transfer->vantage)
+               ? peer + vantage_first_peer(&transfer->vantage)
+               : C_UNDEFINED;
+}
+
+static inline int64_t transfer_peer_rank(const struct transfer *transfer, int64_t position)
+{
+    return position < 0 ? position : position - vantage_first_peer(&transfer->vantage);
+}
+
+static inline bool transfer_has_form(const struct transfer *transfer, unsigned forms)
+{
+    return transfer->place.function->forms & forms;
 }
 
 static inline bool transfer_has_wildcard(const struct transfer *transfer)
 {
     return transfer->source == C_ANY_SOURCE || transfer->receive_tag == C_ANY_TAG;
 }
+
+/* In a collective that moves data: the member that sends a block of a receive buffer, and which of its
+ * blocks. Either is negative if there is none. */
+struct route {
+    int member, block;
+};
+struct route transfer_route(const struct transfer *receiver, int block);
+
+/* Which of a member's blocks is at the far end of another member's block, or -1. */
+int transfer_block_facing(const struct transfer *member, const struct vantage *other, bool other_sends,
+                          int block);
 
 /* Whom a member of a collective must wait for on any library. */
 enum awaited { AWAITS_NOBODY, AWAITS_ROOT, AWAITS_ALL };

@@ -9,43 +9,51 @@ static bool handle_is_plausible(const struct matcher *matcher, enum kind kind, i
     return value - H_FIRST_MADE <= MIN(matcher->trace->calls, INT32_MAX / 2) || matcher->ended;
 }
 
-static bool is_unknown(const struct rank_state *state, enum kind kind, int64_t value)
+static bool is_unknown(const struct rank_state *state, const struct call *call, enum kind kind, int64_t value)
 {
     if (kind == KIND_TYPE && value >= H_FIRST_MADE)
         return !type_table_get(&state->types, value);
     if (kind == KIND_GROUP && value >= H_FIRST_MADE)
         return !groups_get(state, value);
-    return value == H_UNKNOWN && kind != KIND_REQUEST && kind != KIND_INFO && kind != KIND_ERRHANDLER;
+    if (kind == KIND_WIN || kind == KIND_FILE)
+        return value != H_NULL && !rank_holding(state, call);
+    /* Hints and handlers that are not on record can be done without, unless the call is about them. */
+    if (kind == KIND_INFO || kind == KIND_ERRHANDLER)
+        return value == H_UNKNOWN &&
+               (call->function->family == FAMILY_INFO || call->function->family == FAMILY_FREE);
+    return value == H_UNKNOWN && kind != KIND_REQUEST;
 }
 
 static bool check_field(struct matcher *matcher, const struct call *call, enum field_id id,
-                        const struct membership *membership)
+                        const struct vantage *vantage)
 {
     const struct field *field = &field_table[id];
-    struct list values =
-        field_is_list(id) ? call_list(call, id) : (struct list){(int64_t *)&call->values[id], 1};
-    if (field->passing == PASS_IN_LIST &&
-        values.length != call_list_length(call, id, membership ? membership->size : 0,
-                                          membership ? membership->dimensions : 0))
+    struct list values = call_items(call, id);
+    if (field->passing == PASS_IN_LIST && values.length != call_list_length(call, id, vantage))
         return false;
     if (!kind_is_handle(field->kind))
         return true;
     for (int64_t i = 0; i < values.length; i++) {
         if (!handle_is_plausible(matcher, field->kind, values.items[i]))
             return false;
-        if (!field_is_result(id) && is_unknown(&matcher->ranks[call->rank], field->kind, values.items[i]))
-            matcher->step.uses_unknown |= call_argument_matters(call, id, membership ? membership->rank : 0);
+        if (!field_is_result(id) &&
+            is_unknown(&matcher->ranks[call->rank], call, field->kind, values.items[i]))
+            matcher->step.uses_unknown |= call_argument_matters(call, id, vantage);
     }
     return true;
 }
 
-bool call_is_well_formed(struct matcher *matcher, const struct call *call,
-                         const struct membership *membership)
+bool call_is_well_formed(struct matcher *matcher, const struct call *call, const struct vantage *vantage)
 {
-    if (call->values[F_COMM] > H_UNKNOWN && !membership)
+    if (call->values[F_COMM] > H_UNKNOWN && !vantage)
         return false;
+    /* A call on a group has no communicator to say who its leader is. */
+    const struct rank_group *group = groups_get(&matcher->ranks[call->rank], call->values[F_GROUP]);
+    struct vantage of_group = {
+        group && call->function->forms & FORM_BRIDGE ? group_position(group, call->rank) : 0};
+    vantage = vantage ? vantage : &of_group;
     for (size_t i = 0; i < call->present_count; i++)
-        if (!check_field(matcher, call, call->present[i], membership))
+        if (!check_field(matcher, call, call->present[i], vantage))
             return false;
     for (int64_t n = 0, count = call_completion_count(call); n < count; n++)
         if ((uint64_t)call_completion_position(call, n) >= (uint64_t)call_requests(call).length)

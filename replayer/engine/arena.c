@@ -110,6 +110,24 @@ int64_t arena_untouched(int64_t address)
                  : (int64_t)forbidden_page + (address & ((1 << GRANULE_BITS) - 1));
 }
 
+struct span arena_take(int64_t bytes)
+{
+    int64_t page = getpagesize(), size = (MAX(bytes, 1) + page - 1) & -page;
+    char *memory = bytes <= DATATYPE_MAX_BYTES ? mmap(NULL, (size_t)(size + 2 * page), PROT_NONE,
+                                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
+                                               : MAP_FAILED;
+    if (memory == MAP_FAILED || mprotect(memory + page, (size_t)size, PROT_READ | PROT_WRITE) != 0)
+        memory_on_exhaustion();
+    return (struct span){(int64_t)memory + page, (int64_t)memory + page + size};
+}
+
+void arena_give_back(struct span span)
+{
+    int64_t page = getpagesize();
+    if (span.high)
+        munmap((void *)(span.low - page), (size_t)(span.high - span.low + 2 * page));
+}
+
 void arena_set_accessible(int64_t address, bool accessible)
 {
     int64_t page = getpagesize();

@@ -1,4 +1,4 @@
-/* Loading the library and the plan, and the loop over a rank's steps. */
+/* Loading the library and the plan. */
 #include "replayer/engine/engine.h"
 
 #include <dlfcn.h>
@@ -17,6 +17,7 @@
 enum { MOST_FINDINGS = 100000 };
 
 struct engine engine;
+_Thread_local struct worker *worker;
 static const char *work_folder;
 
 mpi_function *engine_direct(enum function_id id)
@@ -44,11 +45,11 @@ void engine_note(const char *kind, const struct plan_transfer *transfer, int64_t
     if (++engine.findings > MOST_FINDINGS)
         return;
     struct call note = {0};
-    call_set(&note, F_ORIGIN, transfer ? transfer->number : engine.link->origin);
-    call_set(&note, F_ORIGIN_SITE, transfer ? transfer->site : engine.link->origin_site);
+    call_set(&note, F_ORIGIN, transfer ? transfer->number : worker->origin->number);
+    call_set(&note, F_ORIGIN_SITE, transfer ? transfer->site : worker->origin->site);
     call_set(&note, F_OFFSET, offset);
     call_set_text(&note, F_SUBJECT,
-                  function_table[transfer ? transfer->function : engine.step->function].name);
+                  function_table[transfer ? transfer->function : worker->step->function].name);
     call_set_text(&note, F_NAME, kind);
     call_set_text(&note, F_TEXT, text);
     engine.link->note(&note);
@@ -132,18 +133,6 @@ int engine_main(const char *folder, const char *library, int rank, int pulse_des
     /* The recorded addresses are taken before the library can take any. */
     if (!arena_map() || !load_library(library))
         engine_give_up();
-    /* MPI_Comm_idup may write its result late, so this table must never move. */
-    handle_slot(KIND_COMM, H_FIRST_MADE + plan_header(&engine.plan)->comms);
-    for (const struct plan_step *step = plan_at(&engine.plan, engine.own->first_step);
-         step && step->kind != STEP_END;) {
-        if (step->kind == STEP_JUMP) {
-            step = plan_at(&engine.plan, step->number);
-            continue;
-        }
-        engine.step = step;
-        step_run();
-        engine_show_progress();
-        step = (const struct plan_step *)((const char *)step + step->size);
-    }
+    threads_run();
     return engine.findings ? EXIT_ENGINE_FOUND : EXIT_FINE;
 }

@@ -15,8 +15,13 @@ struct live {
     const struct plan_transfer *plan;
     struct buffer send, receive;
     int64_t send_shift, receive_shift; /* from recorded addresses to these */
-    struct span copy;                  /* memory of its own for the input, if it needs that */
-    int64_t bytes;                     /* counted as in flight */
+    struct span copy; /* memory of its own for the input, if it needs that; on the heap if it has no end */
+    int64_t bytes;    /* counted as in flight */
+    const struct plan_note *note; /* of an access to a window or a file */
+    int op;                       /* of an access to a window */
+    int64_t aimed_at;             /* the buffer as the call was given it */
+    int64_t compared[4];          /* what MPI_Compare_and_swap compares with */
+    const int *slots[2];          /* where the library has each neighbour, to receive and to send; or NULL */
 };
 
 /* Arrays that a call was given, which a nonblocking one may read until it completes. */
@@ -27,9 +32,10 @@ struct engine_request {
     struct live live; /* has a plan while the request is active */
     scratch_list scratch;
     const struct plan_step *init; /* that made it, if it is persistent */
-    word own_type;                /* lets it be made again after the application has freed its type */
-    bool altered;                 /* it was made again, differently */
-    bool reported;                /* it completed in another call than in the recording */
+    int64_t partitions;
+    word own_type; /* lets it be made again after the application has freed its type */
+    bool altered;  /* it was made again, differently */
+    bool reported; /* it completed in another call than in the recording */
 };
 
 struct engine {
@@ -42,16 +48,34 @@ struct engine {
     struct replay_link *link;
     struct pulse *pulse;
 
-    const struct plan_step *step;
-    struct call call;
-    ARRAY(word) handles[HANDLE_KINDS];
+    ARRAY(word *)
+        handles[HANDLE_KINDS]; /* each has a place that never moves: libraries may write to it late */
     ARRAY(struct engine_request *) requests;
-    ARRAY(struct status_room) statuses;
-    scratch_list scratch;
     int64_t findings;
 };
 
+/* What one thread, or one callback, is at. */
+struct worker {
+    const struct plan_step *step;
+    struct call call, spare_call;
+    ARRAY(struct status_room) statuses;
+    scratch_list scratch;
+    struct origin *origin;
+    const struct plan_step *nested; /* the first of the steps that this one's callback is to make */
+    int callbacks;                  /* that the library has made during this step */
+};
+
 extern struct engine engine;
+extern _Thread_local struct worker *worker;
+
+/* threads.c. A rank's threads are in the library side by side, and in the engine one at a time. */
+void threads_run(void);
+void threads_enter_engine(void);
+void threads_leave_engine(void);
+int threads_call(mpi_function *function, const word arguments[MAX_PARAMETERS]);
+
+/* Makes the steps that the application made from the callback of the current one. */
+void threads_run_nested(void);
 
 /* Calls the library behind the recorder's back, for a question of the engine's own. */
 mpi_function *engine_direct(enum function_id id);
@@ -59,7 +83,7 @@ mpi_function *engine_direct(enum function_id id);
 
 /* Calls it through the recorder, for what changes its state. */
 mpi_function *engine_recorded(enum function_id id);
-#define ISSUE(name, ...) ABI_CALL(engine_recorded(FN_##name), __VA_ARGS__)
+#define ISSUE(name, ...) threads_call(engine_recorded(FN_##name), (const word[MAX_PARAMETERS]){__VA_ARGS__})
 
 /* Leaves a finding on a transfer, or on the current step if that is NULL. `offset` is -1 if there is none. */
 __attribute__((format(printf, 4, 5), cold)) void
@@ -79,12 +103,17 @@ word *handle_slot(enum kind kind, int64_t id);
 word handle_value(enum kind kind, int64_t id);
 void scratch_clear(scratch_list *scratch);
 
+static inline const struct plan_note *step_note(void)
+{
+    return plan_at(&engine.plan, worker->step->note);
+}
+
 /* Makes the call, and puts its results in place of the recorded ones. Returns the library's error code. */
 int invoke(struct call *call);
 
 static inline word status_at(int64_t index)
 {
-    return (word)engine.statuses.items + (word)index * engine.abi.status_size;
+    return (word)worker->statuses.items + (word)index * engine.abi.status_size;
 }
 
 /* arena.c: memory at the recorded addresses, or at the same distances from each other. */
@@ -95,16 +124,42 @@ int64_t arena_shift(struct span span);
 int64_t arena_untouched(int64_t address);
 void arena_set_accessible(int64_t address, bool accessible);
 
+/* Memory of its own, with an inaccessible page on each side, for what the arena does not hold. */
+struct span arena_take(int64_t bytes);
+void arena_give_back(struct span span);
+
 /* transfers.c */
 void live_locate(struct live *live, const struct plan_transfer *plan);
 void live_prepare(struct live *live);
 void live_aim(const struct live *live, struct call *call);
 void live_release(struct live *live);
 
+/* For the items of a partition that has arrived. */
+void live_check_part(const struct live *live, int64_t first_item, int64_t items);
+
 /* Checks the outcome, unless the call failed, and releases. `status` is 0 if the application asked for none.
  */
 void live_finish(struct live *live, word status, bool failed);
+
+/* statuses.c */
+void status_check(const struct live *live, word status);
 void status_check_empty(word status);
+
+static inline const struct plan_transfer *sender_of(const struct plan_transfer *transfer)
+{
+    return transfer->flags & PLAN_RECEIVES ? plan_at(&engine.plan, transfer->partner) : NULL;
+}
+
+static inline int64_t sent_bytes(const struct plan_transfer *sender)
+{
+    return sender && sender->send.count ? block_bytes(plan_block(&engine.plan, &sender->send, 0)) : 0;
+}
+
+static inline int64_t tag_of(const struct plan_transfer *sender)
+{
+    return sender->flags & PLAN_RETAGGED ? plan_header(&engine.plan)->unused_tag - sender->send_tag
+                                         : sender->send_tag;
+}
 
 /* payload.c: bytes that follow from a seed and a recorded address. */
 enum { CHUNK_BYTES = 16384, POISON = 0xa5 };
@@ -143,8 +198,57 @@ void requests_complete(void);
 void requests_cancel(void);
 void requests_free(void);
 
+/* partitions.c */
+void partitions_ready(void);
+void partitions_await(void);
+
+/* comms.c */
+bool comms_make(const struct plan_transfer *plan);
+
+/* Fills in a live's `slots`. */
+void comms_find_slots(struct live *live, plan_ref neighbours);
+
+/* accesses.c: the data of transfers to and from windows and files. */
+void access_fill(struct live *live);
+void access_check_read(const struct live *live);
+void access_check_source(const struct live *live);
+
+/* A place for a transfer that goes on until a later step's note says that it is complete. */
+struct live *access_defer(const struct plan_transfer *transfer);
+const struct live *access_deferred(plan_ref transfer);
+void access_finish_noted(word status, bool failed);
+
+/* Checks the intervals that the step's note lists, as `read` gives them: in the buffer, or where they are. */
+void access_inspect(const char *where,
+                    const uint8_t *(*read)(void *context, struct span span, uint8_t *buffer), void *context);
+
+/* windows.c and files.c. These make a call on a window or a file, and return whether it succeeded. */
+bool windows_make_call(void);
+bool files_make_call(void);
+
+/* callbacks.c: stand-ins for the application's functions. */
+enum {
+    OWN_REQUEST_SOURCE = 0,
+    OWN_REQUEST_TAG = 77,
+    OWN_REQUEST_BYTES = 12
+}; /* in a generalized request's status */
+word callback_for(const struct call *call, enum field_id id);
+void callbacks_raise(void);
+
+/* attributes.c */
+void attributes_run(void);
+bool attributes_have_callbacks(const struct call *call);
+void attributes_follow(const struct call *call);
+
+/* hints.c */
+void hints_run(void);
+void hints_follow(const struct call *making);
+
 /* steps.c */
 void step_run(void);
+
+/* Makes the worker's call, and returns whether it succeeded. */
+bool step_make_call(void);
 
 /* Notes an error code that the recorded call did not get. Returns whether there was any error. */
 bool step_failed(int error, bool expected);

@@ -1,33 +1,12 @@
 /* Making up payloads and checking them. A byte is a function of a seed and its recorded address, so sends
  * that share memory agree, and a receiver can work out what was sent from the sender's type map alone. */
-#include <endian.h>
 #include <stdlib.h>
 
 #include "format/match/matcher.h"
+#include "replayer/contents.h"
 #include "replayer/engine/engine.h"
 
 enum { PROGRESS_BYTES = 1 << 24 };
-#define STEP UINT64_C(0x9e3779b97f4a7c15)
-
-static inline uint64_t word_from(uint64_t counter)
-{
-    return htole64(counter ^ counter >> 29);
-}
-
-static void generate(uint8_t *to, int64_t address, int64_t bytes, uint64_t seed)
-{
-    uint64_t counter = seed + (uint64_t)(address >> 3) * STEP, value = word_from(counter);
-    int64_t done = MIN(bytes, -address & 7);
-    for (int64_t i = 0; i < done; i++)
-        to[i] = ((const uint8_t *)&value)[(address & 7) + i];
-    for (counter += done ? STEP : 0; done + 8 <= bytes; done += 8, counter += STEP) {
-        uint64_t whole = word_from(counter);
-        memcpy(to + done, &whole, 8);
-    }
-    value = word_from(counter);
-    for (int64_t i = 0; done + i < bytes; i++)
-        to[done + i] = ((const uint8_t *)&value)[i];
-}
 
 struct generation {
     uint64_t seed;
@@ -39,8 +18,8 @@ static void generate_runs(void *context, struct runs runs)
 {
     struct generation *generation = context;
     for (int64_t i = 0; i < runs.count; i++, runs.address += runs.stride) {
-        generate(generation->to ? generation->to : (uint8_t *)runs.address, runs.address - generation->shift,
-                 runs.length, generation->seed);
+        contents_pattern(generation->to ? generation->to : (uint8_t *)runs.address,
+                         runs.address - generation->shift, runs.length, generation->seed);
         generation->to = generation->to ? generation->to + runs.length : NULL;
     }
 }

@@ -16,8 +16,10 @@ static void apply_stand_in(bool commutes, const void *left, void *right, int64_t
                            const void *type_handle)
 {
     uint8_t one[4096], other[sizeof one]; /* a library may call this on a thread of its own */
+    threads_enter_engine();
     const struct datatype *type =
-        map_get(&types_by_handle, abi_load((word)type_handle, engine.abi.handle_size));
+        map_get(&types_by_handle, abi_load_handle(&engine.abi, KIND_TYPE, type_handle));
+    threads_leave_engine();
     struct block from = {(int64_t)left, count, type}, into = {(int64_t)right, count, type};
     for (int64_t offset = 0; type && offset < block_bytes(into); offset += (int64_t)sizeof one) {
         int64_t bytes = MIN((int64_t)sizeof one, block_bytes(into) - offset);
@@ -117,11 +119,12 @@ static bool gather_operands(const struct plan_transfer *transfer, struct operand
     enum family family = function_table[transfer->function].family;
     int count = family == FAMILY_SCAN     ? transfer->comm_rank + 1
                 : family == FAMILY_EXSCAN ? transfer->comm_rank
-                                          : collective->size;
-    enum handle element = plan_block(&engine.plan, &transfer->send, 0).type->element;
+                                          : operands->details->peers;
+    enum handle element = plan_block(&engine.plan, &transfer->receive, 0).type->element;
     for (int i = 0; i < count; i++) {
-        const struct plan_transfer *member = plan_at(&engine.plan, collective->members[i]);
-        if (!member || member->flags & (PLAN_UNCHECKED | PLAN_INVALID))
+        const struct plan_transfer *member =
+            plan_at(&engine.plan, collective->members[operands->details->first_peer + i]);
+        if (!member || !member->send.count || member->flags & (PLAN_UNCHECKED | PLAN_INVALID))
             return false;
         struct operand *operand = array_push(&operands->list);
         *operand = own_operand(member);

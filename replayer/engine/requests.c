@@ -7,7 +7,8 @@ struct engine_request *request_for(int64_t id)
     struct engine_request **slot = array_slot(&engine.requests, id - H_FIRST_MADE);
     if (!*slot) {
         *slot = NEW(struct engine_request);
-        abi_store((word) & (*slot)->handle, engine.abi.handle_size, engine.abi.null_handles[KIND_REQUEST]);
+        abi_store((word) & (*slot)->handle, engine.abi.handle_sizes[KIND_REQUEST],
+                  engine.abi.null_handles[KIND_REQUEST]);
     }
     return *slot;
 }
@@ -25,23 +26,24 @@ static bool is_active(int64_t id)
 static void swap_scratch(struct engine_request *request)
 {
     scratch_list held = request->scratch;
-    request->scratch = engine.scratch;
-    engine.scratch = held;
+    request->scratch = worker->scratch;
+    worker->scratch = held;
 }
 
 void requests_begin(const struct plan_transfer *plan, struct live *live)
 {
     struct engine_request *request = request_for(plan->request);
-    bool is_persistent = engine.call.function->forms & FORM_PERSISTENT;
+    bool is_persistent = worker->call.function->forms & FORM_PERSISTENT;
     swap_scratch(request);
-    request->init = is_persistent ? engine.step : NULL;
+    request->init = is_persistent ? worker->step : NULL;
     request->altered = request->reported = false;
     request->own_type = 0;
+    request->partitions = worker->call.values[F_PARTITIONS];
     if (!is_persistent) {
         request->live = *live;
         return;
     }
-    int64_t type = engine.call.values[F_DATATYPE];
+    int64_t type = worker->call.values[F_DATATYPE];
     if (plan->flags & PLAN_VARIES && type >= H_FIRST_MADE)
         ISSUE(Type_dup, handle_value(KIND_TYPE, type), (word)&request->own_type);
     live_release(live);
@@ -50,27 +52,32 @@ void requests_begin(const struct plan_transfer *plan, struct live *live)
 /* A persistent request cannot be aimed, so it is made again. */
 static void remake(struct engine_request *request)
 {
-    static struct call init;
-    step_decode(request->init, &init);
+    struct call *init = &worker->spare_call;
+    const struct plan_transfer *sender = sender_of(request->live.plan);
+    step_decode(request->init, init);
     const struct plan_transfer *pattern = plan_at(&engine.plan, request->init->transfers[0]);
-    bool alters = request->live.plan->flags & (PLAN_NEEDS_COPY | PLAN_INERT | PLAN_PINS_TAG) ||
-                  init.values[F_SOURCE] == C_ANY_SOURCE;
+    bool alters =
+        request->live.plan->flags & (PLAN_NEEDS_COPY | PLAN_INERT | PLAN_PINS_TAG | PLAN_RETAGGED) ||
+        init->values[F_SOURCE] == C_ANY_SOURCE || init->values[F_TAG] == C_ANY_TAG ||
+        (sender && sender->flags & PLAN_RETAGGED);
     if (!(pattern->flags & PLAN_VARIES) || (!alters && !request->altered))
         return;
     request->altered = alters;
-    live_aim(&request->live, &init);
-    word *type = request->own_type ? handle_slot(KIND_TYPE, init.values[F_DATATYPE]) : &request->own_type,
-         present = *type;
-    *type = request->own_type;
+    live_aim(&request->live, init);
+    if (request->own_type) {
+        /* Beyond the trace's own types, each request has a place for one. */
+        init->values[F_DATATYPE] =
+            H_FIRST_MADE + plan_header(&engine.plan)->types + (request->live.plan->request - H_FIRST_MADE);
+        *handle_slot(KIND_TYPE, init->values[F_DATATYPE]) = request->own_type;
+    }
     ISSUE(Request_free, (word)&request->handle);
-    step_failed(invoke(&init), false);
-    *type = present;
+    step_failed(invoke(init), false);
 }
 
 void requests_start(void)
 {
-    for (uint32_t i = 0; i < engine.step->transfer_count; i++) {
-        const struct plan_transfer *plan = plan_at(&engine.plan, engine.step->transfers[i]);
+    for (uint32_t i = 0; i < worker->step->transfer_count; i++) {
+        const struct plan_transfer *plan = plan_at(&engine.plan, worker->step->transfers[i]);
         struct engine_request *request = request_for(plan->request);
         request->reported = false;
         live_locate(&request->live, plan);
@@ -80,8 +87,8 @@ void requests_start(void)
                 PLAN_VARIES)
             remake(request);
     }
-    bool was_unfinished = !call_returned(&engine.call);
-    step_failed(invoke(&engine.call), was_unfinished);
+    bool was_unfinished = !call_returned(&worker->call);
+    step_failed(invoke(&worker->call), was_unfinished);
 }
 
 static void hide_all_but_completed(struct call *call)
@@ -129,7 +136,7 @@ static bool any_is_active(struct list requests)
 
 void requests_complete(void)
 {
-    struct call *call = &engine.call;
+    struct call *call = &worker->call;
     bool completed_some = call_completion_count(call) > 0;
     bool may_fail = call->values[F_ERROR] || !call_returned(call);
     if (completed_some && call->function->family != FAMILY_WAIT_ALL)
@@ -138,11 +145,12 @@ void requests_complete(void)
         bool failed = step_failed(invoke(call), may_fail);
         take_completions(call, failed, completed_some);
         if (call_was_idle(call))
-            again = !failed && engine.step->kind == STEP_SPIN;
+            again = !failed && worker->step->kind == STEP_SPIN;
         else
             again = !failed && completed_some && call_completion_count(call) &&
                     any_is_active(call_requests(call));
     }
+    access_finish_noted(0, may_fail);
 }
 
 /* A cancel has the outcome that it had. The receive of one that succeeded can meet no message, and that of
@@ -150,24 +158,25 @@ void requests_complete(void)
  * can be: it either goes nowhere or goes through. */
 void requests_cancel(void)
 {
-    int64_t id = engine.call.values[F_REQUEST];
+    int64_t id = worker->call.values[F_REQUEST];
     const struct plan_transfer *plan = is_active(id) ? request_for(id)->live.plan : NULL;
-    if (!plan || !(plan->flags & PLAN_RECEIVES) || plan->flags & PLAN_SENDS)
+    if (!plan ||
+        (plan->function != FN_Grequest_start && (!(plan->flags & PLAN_RECEIVES) || plan->flags & PLAN_SENDS)))
         return;
     for (int done = plan->flags & PLAN_INERT || !plan->partner; !done;)
         if (ISSUE(Request_get_status, handle_value(KIND_REQUEST, id), (word)&done,
                   engine.abi.status_ignore) != 0)
             return;
-    step_failed(invoke(&engine.call), false);
+    step_failed(invoke(&worker->call), false);
 }
 
 void requests_free(void)
 {
-    int64_t id = engine.call.values[F_REQUEST];
-    bool was_unfinished = !call_returned(&engine.call);
+    int64_t id = worker->call.values[F_REQUEST];
+    bool was_unfinished = !call_returned(&worker->call);
     if (id == H_UNKNOWN || (id >= H_FIRST_MADE && is_null(id)))
         return;
-    step_failed(invoke(&engine.call), was_unfinished);
+    step_failed(invoke(&worker->call), was_unfinished);
     struct engine_request *request = id >= H_FIRST_MADE ? request_for(id) : NULL;
     if (request && request->own_type)
         ISSUE(Type_free, (word)&request->own_type);

@@ -1,122 +1,137 @@
 /* What each family of calls needs beyond being made. */
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/mman.h>
 
 #include "format/describe.h"
 #include "format/support/error.h"
+#include "format/support/hash.h"
 #include "format/support/text.h"
 #include "replayer/engine/engine.h"
 
+static enum error_class class_of(int error)
+{
+    int class = 0;
+    if (worker->call.function->family != FAMILY_FINALIZE)
+        QUERY(Error_class, (word)error, (word) & class);
+    return abi_error_class(&engine.abi, class);
+}
+
 bool step_failed(int error, bool expected)
 {
-    static char words[8192];
-    int class = 0, length = 0;
     if (!error || expected)
         return error != 0;
-    if (engine.call.function->family != FAMILY_FINALIZE &&
-        QUERY(Error_class, (word)error, (word) & class) == 0)
-        QUERY(Error_string, (word) class, (word)words, (word)&length);
-    engine_note("wrong-result", NULL, -1, "%s returned an error: %.*s", engine.call.function->name, length,
-                words);
+    enum error_class class = class_of(error);
+    if (class == CLASS_NO_SPACE || class == CLASS_QUOTA) {
+        error_set("the scratch folder is full; choose another with --scratch");
+        engine_give_up();
+    }
+    engine_note("wrong-result", NULL, -1, "%s returned an error of %s", worker->call.function->name,
+                error_class_names[class]);
     return true;
 }
 
-/* Returns whether the call succeeded. One that never returned in the recording may have been at fault. */
-static bool make_call(void)
+/* One that never returned in the recording may have been at fault. */
+bool step_make_call(void)
 {
-    bool may_fail = engine.call.values[F_ERROR] || !call_returned(&engine.call);
-    return !step_failed(invoke(&engine.call), may_fail);
+    struct call *call = &worker->call;
+    bool may_fail = call->values[F_ERROR] || !call_returned(call);
+    int error = invoke(call);
+    call_set(call, F_ERROR_CLASS, error && may_fail ? class_of(error) : CLASS_NONE);
+    if (!error && call->values[F_NEWINFO])
+        hints_follow(call);
+    if (!error)
+        attributes_follow(call);
+    return !step_failed(error, may_fail);
 }
 
-static const struct plan_transfer *first_transfer(void)
+/* The standard asks no library to notice an invalid argument, but one that does must not name another. */
+static void make_refused_call(void)
 {
-    return engine.step->transfer_count ? plan_at(&engine.plan, engine.step->transfers[0]) : NULL;
+    struct call *call = &worker->call;
+    enum error_class expected = (enum error_class)call->values[F_ERROR_CLASS];
+    for (const uint8_t *id = call->function->parameters; *id; id++)
+        if (field_table[*id].kind == KIND_BUFFER)
+            call_set(call, *id, arena_untouched(call->values[*id]));
+    step_make_call();
+    enum error_class found = (enum error_class)call->values[F_ERROR_CLASS];
+    bool are_ranks =
+        (found == CLASS_RANK || found == CLASS_ROOT) && (expected == CLASS_RANK || expected == CLASS_ROOT);
+    if (expected && found >= CLASS_COUNT && found <= CLASS_OP && found != expected && !are_ranks &&
+        expected != CLASS_TYPE)
+        engine_note("wrong-result", NULL, -1, "%s returned %s, not %s", call->function->name,
+                    error_class_names[found], error_class_names[expected]);
 }
 
-/* A split by node, or a topology that may be renumbered, must give the recorded members on any layout.
- * Returns a communicator to free afterwards, or 0. */
-static word keep_recorded_members(const struct plan_transfer *plan)
+static bool make_noted_call(void)
 {
-    struct call *call = &engine.call;
-    const struct plan_collective *collective = plan_at(&engine.plan, plan->partner);
-    const struct plan_details *details = plan_at(&engine.plan, plan->details);
-    word renumbered = 0;
-    if (!collective || collective->mismatched)
-        return 0;
-    call_set(call, F_NEWCOMM, details->newcomm);
-    if (collective->as_split ||
-        (function_id(call->function) == FN_Comm_split_type && collective->members_known)) {
-        call->function = &function_table[FN_Comm_split];
-        call_set(call, F_COLOR, details->new_leader < 0 ? C_UNDEFINED : details->new_leader);
-        call_set(call, F_KEY, details->new_rank);
-    } else if (call->values[F_REORDER] && collective->members_known) {
-        call_set(call, F_REORDER, 0);
-        if (collective->reordered)
-            ISSUE(Comm_split, handle_value(KIND_COMM, call->values[F_COMM]), 0,
-                  (word)(details->new_rank < 0 ? collective->size : details->new_rank), (word)&renumbered);
-    }
-    return renumbered;
+    const struct call *call = &worker->call;
+    return call_either(call, F_WIN, F_NEWWIN) ? windows_make_call() : files_make_call();
 }
 
-static bool make_comm(const struct plan_transfer *plan)
+static void check_truncation(const struct live *live)
 {
-    word renumbered = keep_recorded_members(plan);
-    if (!renumbered)
-        return make_call();
-    /* The table has one slot beyond the trace's communicators. */
-    int64_t spare = H_FIRST_MADE + plan_header(&engine.plan)->comms;
-    *handle_slot(KIND_COMM, spare) = renumbered;
-    call_set(&engine.call, F_COMM, spare);
-    bool made = make_call();
-    ISSUE(Comm_free, (word)handle_slot(KIND_COMM, spare));
-    return made;
+    const struct plan_transfer *sender = sender_of(live->plan);
+    enum error_class found = (enum error_class)worker->call.values[F_ERROR_CLASS];
+    if (sender && live->receive.count && sent_bytes(sender) > buffer_bytes(&live->receive) && found &&
+        found != CLASS_TRUNCATE)
+        engine_note("wrong-result", NULL, -1,
+                    "%s returned %s for a message that is too long, not MPI_ERR_TRUNCATE",
+                    worker->call.function->name, error_class_names[found]);
 }
 
 static void run_transfer(const struct plan_transfer *plan)
 {
-    struct call *call = &engine.call;
+    struct call *call = &worker->call;
     enum family family = call->function->family;
-    struct live live;
-    live_locate(&live, plan);
-    if (!(call->function->forms & FORM_PERSISTENT))
-        live_prepare(&live);
-    live_aim(&live, call);
-    int64_t position = call->values[F_POSITION] + buffer_bytes(&live.send);
-    bool succeeded =
-        family == FAMILY_NEW_COMM || family == FAMILY_NEW_COMM_OF_GROUP ? make_comm(plan) : make_call();
+    unsigned forms = call->function->forms;
+    if (plan->flags & PLAN_DROPPED)
+        return;
+    bool is_deferred = family_is_one_sided(family) || forms & FORM_SPLIT;
+    struct live own, *live = is_deferred ? access_defer(plan) : &own;
+    live_locate(live, plan);
+    if (!(forms & FORM_PERSISTENT))
+        live_prepare(live);
+    live_aim(live, call);
+    live->aimed_at = call->values[F_BUF];
+    int64_t position = call->values[F_POSITION] + buffer_bytes(&live->send);
+    bool succeeded = family_makes_comm(family) ? comms_make(plan)
+                     : worker->step->note      ? make_noted_call()
+                                               : step_make_call();
     while (succeeded && call_was_idle(call))
-        succeeded = make_call();
+        succeeded = step_make_call();
     /* The packed form is the library's choice. We can check it only if it is the plain bytes. */
     if (family == FAMILY_PACK || family == FAMILY_UNPACK)
         succeeded &= call->values[F_POSITION] == position;
-    if (succeeded && call->function->forms & (FORM_NONBLOCKING | FORM_PERSISTENT))
-        requests_begin(plan, &live);
-    else
-        live_finish(&live, call->values[F_STATUS] ? status_at(0) : 0, !succeeded);
+    if (!succeeded)
+        check_truncation(live);
+    if (succeeded && forms & (FORM_NONBLOCKING | FORM_PERSISTENT))
+        requests_begin(plan, is_deferred ? &(struct live){plan} : live);
+    else if (!succeeded || !is_deferred)
+        live_finish(live, call->values[F_STATUS] ? status_at(0) : 0, !succeeded);
+    access_finish_noted(0, !succeeded);
 }
 
 /* Libraries pad datatypes differently. A type gets the bounds that it had, so that buffers keep their shape.
  */
 static void make_type(void)
 {
-    const int64_t *values = engine.call.values;
-    if (!make_call() || values[F_NEWTYPE] < H_FIRST_MADE)
+    const int64_t *values = worker->call.values;
+    if (!step_make_call() || values[F_NEWTYPE] < H_FIRST_MADE)
         return;
     word *slot = handle_slot(KIND_TYPE, values[F_NEWTYPE]), made = *slot;
     int64_t lb = 0, extent = 0;
     QUERY(Type_get_extent, handle_value(KIND_TYPE, values[F_NEWTYPE]), (word)&lb, (word)&extent);
-    if (engine.step->checked && (lb != values[F_NEW_LB] || extent != values[F_NEW_EXTENT]))
+    if (worker->step->flags & STEP_CHECKED && (lb != values[F_NEW_LB] || extent != values[F_NEW_EXTENT]))
         engine_note("wrong-result", NULL, -1,
                     "%s gave a type with lower bound %" PRId64 " and extent %" PRId64 ", not %" PRId64
                     " and %" PRId64,
-                    engine.call.function->name, lb, extent, values[F_NEW_LB], values[F_NEW_EXTENT]);
+                    worker->call.function->name, lb, extent, values[F_NEW_LB], values[F_NEW_EXTENT]);
     if (lb == values[F_LB] && extent == values[F_EXTENT])
         return;
     ISSUE(Type_create_resized, handle_value(KIND_TYPE, values[F_NEWTYPE]), (word)values[F_LB],
           (word)values[F_EXTENT], (word)slot);
     /* A duplicate inherits being committed. */
-    if (function_id(engine.call.function) == FN_Type_dup)
+    if (function_id(worker->call.function) == FN_Type_dup)
         ISSUE(Type_commit, (word)slot);
     ISSUE(Type_free, (word)&made);
 }
@@ -124,31 +139,55 @@ static void make_type(void)
 /* A replay has no computation to give buffered sends time to drain, so there is room for all of them. */
 static void attach_buffer(void)
 {
-    static struct span attached;
-    struct call *call = &engine.call;
+    static struct map attached; /* by whose it is */
+    struct call *call = &worker->call;
     int64_t size = MAX(call->values[F_CAPACITY], MIN(engine.own->buffered_bytes, INT_MAX - 4095));
-    if (size > attached.high - attached.low) {
-        void *memory = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        if (memory == MAP_FAILED)
-            memory_on_exhaustion();
-        attached = (struct span){(int64_t)memory, (int64_t)memory + size};
+    uint64_t owner = hash_words(call->values[F_COMM], call->values[F_SESSION]);
+    if (!map_get(&attached, owner))
+        map_put(&attached, owner, NEW(struct span));
+    struct span *room = map_get(&attached, owner);
+    if (size > room->high - room->low)
+        *room = arena_take(size);
+    /* Only a library that can attach a buffer to a communicator can find the room by itself. */
+    if (call->values[F_BUF] != BUFFER_AUTOMATIC || !engine_direct(FN_Comm_attach_buffer)) {
+        call_set(call, F_BUF, room->low);
+        call_set(call, F_CAPACITY, size);
     }
-    call_set(call, F_BUF, attached.low);
-    call_set(call, F_CAPACITY, size);
-    make_call();
+    step_make_call();
+}
+
+/* Info objects that were made before MPI was started are not on record, and this is what they are for. */
+static void ask_session_for_threads(struct call *call)
+{
+    word *hints = handle_slot(KIND_INFO, H_FIRST_MADE);
+    QUERY(Info_create, (word)hints);
+    QUERY(Info_set, handle_value(KIND_INFO, H_FIRST_MADE), (word) "thread_level",
+          (word) "MPI_THREAD_MULTIPLE");
+    call_set(call, F_INFO, H_FIRST_MADE);
 }
 
 static void start_mpi(void)
 {
-    int rank = -1, size = 0;
-    word world = engine.abi.predefined[H_COMM_WORLD];
-    if (invoke(&engine.call) != 0) {
-        error_set("MPI_Init failed on rank %d", engine.rank);
+    struct call *call = &worker->call;
+    bool is_session = call->function->id == FN_Session_init, has_threads = engine.own->threads > 1;
+    int rank = engine.rank, size = (int)plan_header(&engine.plan)->ranks;
+    if (has_threads && is_session && !engine.pulse->initialised)
+        ask_session_for_threads(call);
+    if (has_threads)
+        call_set(call, F_REQUIRED, C_THREAD_MULTIPLE);
+    if (invoke(call) != 0) {
+        error_set("%s failed on rank %d", call->function->name, engine.rank);
         engine_give_up();
     }
-    QUERY(Comm_rank, world, (word)&rank);
-    QUERY(Comm_size, world, (word)&size);
+    if (has_threads && call->function->id == FN_Init_thread &&
+        call->values[F_PROVIDED] != C_THREAD_MULTIPLE) {
+        error_set("the library does not provide MPI_THREAD_MULTIPLE, which the trace needs");
+        engine_give_up();
+    }
+    if (!is_session) {
+        QUERY(Comm_rank, engine.abi.predefined[H_COMM_WORLD], (word)&rank);
+        QUERY(Comm_size, engine.abi.predefined[H_COMM_WORLD], (word)&size);
+    }
     if (rank != engine.rank || size != plan_header(&engine.plan)->ranks) {
         error_set("the launcher and the MPI library do not belong together: rank %d became rank %d of %d",
                   engine.rank, rank, size);
@@ -172,7 +211,7 @@ static void note_wrong_result(const struct call *expected, enum field_id id)
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
         return;
-    describe_field(stream, &engine.call, id, "");
+    describe_field(stream, &worker->call, id, "");
     describe_field(stream, expected, id, ", not ");
     fclose(stream);
     engine_note("wrong-result", NULL, -1, "%s gave %s", expected->function->name, text);
@@ -180,38 +219,74 @@ static void note_wrong_result(const struct call *expected, enum field_id id)
 
 static void make_checked_call(void)
 {
-    static struct call expected;
-    if (!make_call() || !engine.step->checked)
+    struct call *expected = &worker->spare_call;
+    if (!step_make_call() || !(worker->step->flags & STEP_CHECKED))
         return;
-    step_decode(engine.step, &expected);
-    for (const uint8_t *id = expected.function->parameters; *id; id++)
-        if (field_is_result(*id) && !same_result(&engine.call, &expected, *id))
-            note_wrong_result(&expected, *id);
+    step_decode(worker->step, expected);
+    for (const uint8_t *id = expected->function->parameters; *id; id++)
+        if (field_is_result(*id) && !same_result(&worker->call, expected, *id))
+            note_wrong_result(expected, *id);
+}
+
+static void run_by_family(const struct call *call)
+{
+    switch (call->function->family) {
+    case FAMILY_WAIT_ALL:
+    case FAMILY_WAIT_ANY:
+    case FAMILY_WAIT_SOME:
+        requests_complete();
+        break;
+    case FAMILY_CANCEL:
+        requests_cancel();
+        break;
+    case FAMILY_READY:
+        partitions_ready();
+        break;
+    case FAMILY_ARRIVED:
+        partitions_await();
+        break;
+    case FAMILY_NEW_TYPE:
+        make_type();
+        break;
+    case FAMILY_INFO:
+        hints_run();
+        break;
+    case FAMILY_ATTRIBUTE:
+        attributes_run();
+        break;
+    case FAMILY_RAISE:
+        callbacks_raise();
+        break;
+    case FAMILY_ATTACH:
+        attach_buffer();
+        break;
+    case FAMILY_INIT:
+        start_mpi();
+        break;
+    default:
+        if (call->function->id == FN_Request_free) {
+            requests_free();
+        } else if (worker->step->note) {
+            bool failed = !make_noted_call();
+            access_finish_noted(call->values[F_STATUS] ? status_at(0) : 0, failed);
+        } else {
+            make_checked_call();
+        }
+    }
 }
 
 void step_run(void)
 {
-    struct call *call = &engine.call;
-    step_decode(engine.step, call);
-    engine.link->origin = engine.step->number;
-    engine.link->origin_site = call->values[F_SITE];
-    enum family family = call->function->family;
-    if (family == FAMILY_START)
+    const struct plan_step *step = worker->step;
+    struct call *call = &worker->call;
+    step_decode(step, call);
+    *worker->origin = (struct origin){step->number, call->values[F_SITE]};
+    if (step->flags & STEP_REFUSED)
+        make_refused_call();
+    else if (call->function->family == FAMILY_START)
         requests_start();
-    else if (first_transfer())
-        run_transfer(first_transfer());
-    else if (family_waits(family))
-        requests_complete();
-    else if (family == FAMILY_CANCEL)
-        requests_cancel();
-    else if (function_id(call->function) == FN_Request_free)
-        requests_free();
-    else if (family == FAMILY_NEW_TYPE)
-        make_type();
-    else if (family == FAMILY_ATTACH)
-        attach_buffer();
-    else if (family == FAMILY_INIT)
-        start_mpi();
+    else if (step->transfer_count)
+        run_transfer(plan_at(&engine.plan, step->transfers[0]));
     else
-        make_checked_call();
+        run_by_family(call);
 }

@@ -2,7 +2,6 @@
  */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "format/match/transfer.h"
 #include "replayer/engine/engine.h"
@@ -10,11 +9,6 @@
 static enum family family_of(const struct plan_transfer *transfer)
 {
     return function_table[transfer->function].family;
-}
-
-static const struct plan_transfer *sender_of(const struct plan_transfer *transfer)
-{
-    return transfer->flags & PLAN_RECEIVES ? plan_at(&engine.plan, transfer->partner) : NULL;
 }
 
 static struct buffer recorded_buffer(const struct plan_buffer *stored)
@@ -36,15 +30,26 @@ static void shift_buffer(struct buffer *buffer, int64_t shift)
         buffer->blocks[i].address += shift;
 }
 
+/* The copy is aligned as the original is. */
 static int64_t make_copy(struct live *live, struct span span)
 {
-    int64_t start = span.low & -(1 << GRANULE_BITS);
-    void *memory = mmap(NULL, (size_t)(span.high - start), PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        memory_on_exhaustion();
-    live->copy = (struct span){(int64_t)memory, (int64_t)memory + span.high - start};
-    return live->copy.low - start;
+    enum { ALIGNMENT = 64, LARGEST_ON_HEAP = 1 << 16 };
+    int64_t start = span.low & -ALIGNMENT, bytes = span.high - start;
+    live->copy = bytes <= LARGEST_ON_HEAP
+                     ? (struct span){(int64_t)memory_zeroed(1, (size_t)bytes + ALIGNMENT), 0}
+                     : arena_take(bytes);
+    return ((live->copy.low + ALIGNMENT - 1) & -ALIGNMENT) - start;
+}
+
+/* Blocks stay in their recorded order, and lie where this library wants each neighbour's. */
+static void move_to_slots(struct buffer *buffer, const int *slots)
+{
+    if (!slots || !buffer->per_peer || buffer->blocks)
+        return;
+    struct block *blocks = NEW_ARRAY(struct block, buffer->count);
+    for (int i = 0; i < buffer->count; i++)
+        blocks[i] = buffer_block(buffer, slots[i]);
+    buffer->blocks = blocks;
 }
 
 void live_locate(struct live *live, const struct plan_transfer *plan)
@@ -55,6 +60,15 @@ void live_locate(struct live *live, const struct plan_transfer *plan)
     live->receive_shift = arena_shift(buffer_span(&live->receive));
     shift_buffer(&live->send, live->send_shift);
     shift_buffer(&live->receive, live->receive_shift);
+    if (family_accesses(family_of(plan))) {
+        live->note = step_note();
+        live->op = (int)worker->call.values[F_OP];
+    } else if (function_table[plan->function].forms & FORM_NEIGHBOURS && plan->details) {
+        comms_find_slots(live,
+                         ((const struct plan_details *)plan_at(&engine.plan, plan->details))->neighbours);
+        move_to_slots(&live->receive, live->slots[0]);
+        move_to_slots(&live->send, live->slots[1]);
+    }
 }
 
 static void set_holes(const struct live *live, bool accessible)
@@ -69,17 +83,14 @@ void live_release(struct live *live)
 {
     set_holes(live, true);
     if (live->copy.high)
-        munmap((void *)live->copy.low, (size_t)(live->copy.high - live->copy.low));
+        arena_give_back(live->copy);
+    else
+        free((void *)live->copy.low);
     atomic_store_explicit(&engine.pulse->bytes_in_flight, engine.pulse->bytes_in_flight - live->bytes,
                           memory_order_relaxed);
     free(live->send.blocks);
     free(live->receive.blocks);
     *live = (struct live){0};
-}
-
-static int64_t sent_bytes(const struct plan_transfer *sender)
-{
-    return sender && sender->send.count ? block_bytes(plan_block(&engine.plan, &sender->send, 0)) : 0;
 }
 
 static int64_t incoming_bytes(const struct live *live)
@@ -111,12 +122,31 @@ void live_prepare(struct live *live)
     }
     if (incoming && !(plan->flags & PLAN_IN_PLACE && family_of(plan) == FAMILY_SCATTER))
         payload_poison(&live->receive, incoming, has_margins(live));
-    if (family_reduces(family_of(plan)) && live->send.count)
+    if (!live->send.count)
+        return;
+    if (family_reduces(family_of(plan))) {
         reduction_fill(live, block_bytes(live->send.first));
-    for (int i = 0; !family_reduces(family_of(plan)) && i < live->send.count; i++) {
-        struct block block = buffer_block(&live->send, i);
-        payload_fill(block, block_bytes(block), live->send_shift, plan->seed);
+    } else if (live->note) {
+        access_fill(live);
+    } else if (function_table[plan->function].forms & FORM_PARTITIONED && !(plan->flags & PLAN_CROWDED)) {
+        payload_poison(&live->send, block_bytes(live->send.first), false); /* until each is ready */
+    } else {
+        for (int i = 0; i < live->send.count; i++) {
+            struct block block = buffer_block(&live->send, i);
+            payload_fill(block, block_bytes(block),
+                         block.address - plan_block(&engine.plan, &plan->send, i).address, plan->seed);
+        }
     }
+}
+
+static void move_list_to_slots(struct call *call, enum field_id id, const int *slots)
+{
+    struct list list = call_list(call, id);
+    int64_t *recorded =
+        slots && list.length ? memory_copy(list.items, (size_t)list.length * sizeof *list.items) : NULL;
+    for (int64_t i = 0; recorded && i < list.length; i++)
+        list.items[slots[i]] = recorded[i];
+    free(recorded);
 }
 
 static void aim_buffer(const struct live *live, struct call *call, enum field_id id)
@@ -125,7 +155,9 @@ static void aim_buffer(const struct live *live, struct call *call, enum field_id
     bool shared = id == F_BUF || live->plan->flags & PLAN_IN_PLACE;
     if (address == BUFFER_IN_PLACE)
         return;
-    if ((shared || id == F_SENDBUF) && buffer_bytes(&live->send))
+    if (id == F_COMPARE_BUF)
+        address = (int64_t)live->compared;
+    else if ((shared || id == F_SENDBUF) && buffer_bytes(&live->send))
         address += live->send_shift;
     else if ((shared || id == F_RECVBUF) && buffer_bytes(&live->receive))
         address += live->receive_shift;
@@ -140,29 +172,56 @@ void live_aim(const struct live *live, struct call *call)
     const struct plan_transfer *plan = live->plan, *sender = sender_of(plan);
     enum field_id tag = family_of(plan) == FAMILY_SENDRECV ? F_RECVTAG : F_TAG;
     for (const uint8_t *id = call->function->parameters; *id; id++)
-        if (field_table[*id].kind == KIND_BUFFER)
+        if (field_table[*id].kind == KIND_BUFFER && *id != F_BASE)
             aim_buffer(live, call, *id);
+        else if (field_table[*id].length == F_PEERS)
+            move_list_to_slots(call, *id, live->slots[*id < F_RECVBUF]);
+    if (plan->flags & PLAN_RETAGGED)
+        call_set(call, family_of(plan) == FAMILY_SENDRECV ? F_SENDTAG : F_TAG, tag_of(plan));
     if (sender && call->values[F_SOURCE] == C_ANY_SOURCE)
         call_set(call, F_SOURCE, sender->comm_rank);
-    if (sender && plan->flags & PLAN_PINS_TAG)
-        call_set(call, tag, sender->send_tag);
+    /* Where threads race, any tag might take another thread's message. */
+    if (sender && (plan->flags & PLAN_PINS_TAG || sender->flags & PLAN_RETAGGED ||
+                   plan_header(&engine.plan)->has_threads))
+        call_set(call, tag, tag_of(sender));
     if (plan->flags & PLAN_INERT && plan->flags & PLAN_RECEIVES)
         call_set(call, tag, plan_header(&engine.plan)->unused_tag);
     if (plan->flags & PLAN_INERT && plan->flags & PLAN_SENDS)
         call_set(call, F_DEST, C_PROC_NULL);
-    if (call->values[F_OP] >= H_FIRST_MADE && live->send.count)
-        reduction_register_type(handle_value(KIND_TYPE, call->values[F_DATATYPE]), live->send.first.type);
+    if (call->values[F_OP] >= H_FIRST_MADE && (live->send.count || live->receive.count))
+        reduction_register_type(handle_value(KIND_TYPE, call->values[F_DATATYPE]),
+                                (live->send.count ? &live->send : &live->receive)->first.type);
 }
 
 struct source {
     struct block recorded;
     uint64_t seed;
+    int64_t skipped; /* bytes */
 };
 
 static void expect_from(void *context, int64_t offset, int64_t bytes, uint8_t *to)
 {
     const struct source *source = context;
-    payload_generate(source->recorded, source->seed, offset, bytes, to);
+    payload_generate(source->recorded, source->seed, source->skipped + offset, bytes, to);
+}
+
+void live_check_part(const struct live *live, int64_t first_item, int64_t items)
+{
+    const struct plan_transfer *sender = sender_of(live->plan);
+    struct block part = {live->receive.first.address + first_item * live->receive.first.type->extent, items,
+                         live->receive.first.type};
+    if (!sender || !sender->send.count ||
+        (sender->flags | live->plan->flags) & (PLAN_UNCHECKED | PLAN_INVALID))
+        return;
+    struct source source = {plan_block(&engine.plan, &sender->send, 0), sender->seed,
+                            first_item * part.type->size};
+    struct difference wrong = payload_compare(
+        part, MIN(block_bytes(part), sent_bytes(sender) - source.skipped), expect_from, &source);
+    if (wrong.count)
+        engine_note("corrupt-message", NULL, source.skipped + wrong.offset,
+                    "MPI_Parrived says that a partition is there, but the byte at offset %" PRId64
+                    " is 0x%02x, not 0x%02x",
+                    source.skipped + wrong.offset, wrong.found, wrong.expected);
 }
 
 /* `before` is how many bytes of the buffer precede the block. Returns whether it is right. */
@@ -186,6 +245,28 @@ static bool check_block(const struct live *live, struct block block, int64_t bef
     return false;
 }
 
+static void check_blocks(const struct live *live)
+{
+    const struct plan_transfer *plan = live->plan;
+    const struct plan_collective *collective = plan_at(&engine.plan, plan->partner);
+    const struct plan_details *details = plan_at(&engine.plan, plan->details);
+    const struct route *routes = plan_at(&engine.plan, details->routes);
+    if (!routes && function_table[plan->function].forms & FORM_NEIGHBOURS)
+        return;
+    int64_t before = 0;
+    for (int i = 0; i < live->receive.count; before += block_bytes(buffer_block(&live->receive, i++))) {
+        struct route route =
+            routes ? routes[i]
+                   : (struct route){live->receive.per_peer ? details->first_peer + i : details->root,
+                                    plan->comm_rank};
+        const struct plan_transfer *sender =
+            route.block >= 0 ? plan_at(&engine.plan, collective->members[route.member]) : NULL;
+        if (sender && !check_block(live, buffer_block(&live->receive, i), before, sender,
+                                   sender->send.per_peer ? route.block : 0))
+            return;
+    }
+}
+
 static void check_received(const struct live *live)
 {
     const struct plan_transfer *plan = live->plan;
@@ -193,16 +274,9 @@ static void check_received(const struct live *live)
     if (family_reduces(family)) {
         reduction_check(live);
     } else if (family_is_collective(family)) {
-        const struct plan_collective *collective = plan_at(&engine.plan, plan->partner);
-        int root = ((const struct plan_details *)plan_at(&engine.plan, plan->details))->root;
-        int64_t before = 0;
-        for (int i = 0; i < live->receive.count; before += block_bytes(buffer_block(&live->receive, i++))) {
-            const struct plan_transfer *sender =
-                plan_at(&engine.plan, collective->members[exchange_source(&live->receive, i, root)]);
-            if (sender && !check_block(live, buffer_block(&live->receive, i), before, sender,
-                                       exchange_source_block(sender->send.per_peer, plan->comm_rank)))
-                return;
-        }
+        check_blocks(live);
+    } else if (live->note) {
+        access_check_read(live);
     } else {
         check_block(live, live->receive.first, 0, family_is_point_to_point(family) ? sender_of(plan) : plan,
                     0);
@@ -222,8 +296,8 @@ static void check_margins(const struct live *live, int64_t incoming)
 static void check_send_buffer(const struct live *live)
 {
     const struct plan_transfer *plan = live->plan;
-    if (family_reduces(family_of(plan))) {
-        reduction_check_input(live);
+    if (family_reduces(family_of(plan)) || live->note) {
+        (live->note ? access_check_source : reduction_check_input)(live);
         return;
     }
     for (int i = 0; i < live->send.count; i++) {
@@ -237,47 +311,6 @@ static void check_send_buffer(const struct live *live)
             return;
         }
     }
-}
-
-static void check_status_holds(const struct plan_transfer *plan, word status, int64_t source, int64_t tag,
-                               int64_t bytes)
-{
-    const struct abi *abi = &engine.abi;
-    int wanted_source = abi_constant_from_trace(abi, source),
-        found_source = *(const int *)(status + abi->status_source);
-    int wanted_tag = abi_constant_from_trace(abi, tag), found_tag = *(const int *)(status + abi->status_tag);
-    int64_t found_bytes = 0;
-    QUERY(Get_elements_x, status, abi->predefined[H_BYTE], (word)&found_bytes);
-    if (found_source != wanted_source || found_tag != wanted_tag || found_bytes != bytes)
-        engine_note("wrong-status", plan, -1,
-                    "the status of %s%s says source %d, tag %d, %" PRId64
-                    " bytes, not source %d, tag %d, %" PRId64 " bytes",
-                    plan ? function_table[plan->function].name : "an inactive request",
-                    source == C_PROC_NULL ? " from MPI_PROC_NULL" : "", found_source, found_tag, found_bytes,
-                    wanted_source, wanted_tag, bytes);
-}
-
-void status_check_empty(word status)
-{
-    check_status_holds(NULL, status, C_ANY_SOURCE, C_ANY_TAG, 0);
-}
-
-static void check_status(const struct plan_transfer *plan, word status)
-{
-    const struct plan_transfer *sender = sender_of(plan);
-    enum family family = family_of(plan);
-    bool has_source = (family_is_point_to_point(family) && family != FAMILY_SEND) || !family_operates(family);
-    int cancelled = 0;
-    if (!has_source || plan->flags & PLAN_INVALID)
-        return;
-    if (!(plan->flags & PLAN_RECEIVES))
-        check_status_holds(plan, status, C_PROC_NULL, C_ANY_TAG, 0);
-    else if (sender)
-        check_status_holds(plan, status, sender->comm_rank, sender->send_tag, sent_bytes(sender));
-    else if (plan->flags & PLAN_INERT && QUERY(Test_cancelled, status, (word)&cancelled) == 0 && !cancelled)
-        engine_note("wrong-status", plan, -1,
-                    "%s was cancelled with no message for it, but its status says otherwise",
-                    function_table[plan->function].name);
 }
 
 static bool is_checkable(const struct plan_transfer *plan)
@@ -300,6 +333,6 @@ void live_finish(struct live *live, word status, bool failed)
             check_margins(live, incoming);
     }
     if (!failed && status)
-        check_status(live->plan, status);
+        status_check(live, status);
     live_release(live);
 }

@@ -8,8 +8,9 @@
 #define WORK_LIBRARY "library" /* the name of the one in use */
 #define WORK_REFUSAL "refusal" /* why an engine could not try */
 
-#define SETTING_YIELD "MPIREPLAY_YIELD" /* ranks outnumber the cores */
-#define SETTING_HOLD "MPIREPLAY_HOLD"   /* a debugger may attach */
+#define SETTING_YIELD "MPIREPLAY_YIELD"     /* ranks outnumber the cores */
+#define SETTING_SCRATCH "MPIREPLAY_SCRATCH" /* the folder of its files */
+#define SETTING_HOLD "MPIREPLAY_HOLD"       /* a debugger may attach */
 
 /* What the coordinator tells the supervisors before they start. */
 struct setup {

@@ -68,3 +68,11 @@ plan_ref plan_allocate(struct plan *plan, size_t size)
         grow(plan, plan->used);
     return (plan_ref)start;
 }
+
+plan_ref plan_store(struct plan *plan, const void *bytes, size_t size)
+{
+    plan_ref ref = plan_allocate(plan, size);
+    if (size)
+        memcpy(plan->base + ref, bytes, size);
+    return ref;
+}

@@ -11,6 +11,7 @@ struct plan_summary {
     int64_t skipped[FUNCTION_COUNT]; /* calls that the replay leaves out, although they might matter */
     int64_t local_calls;             /* left out, and of no concern to the library */
     int64_t added_calls;             /* to complete a trace that was cut short */
+    int64_t unchecked_spaces;        /* windows and files whose accesses are too intricate to follow */
 };
 
 /* Returns EXIT_FINE; or EXIT_BAD_INPUT or EXIT_NOT_TRIED, with an error. */
@@ -18,9 +19,21 @@ enum exit_status plan_make(struct trace *trace, const char *path, struct plan_su
 
 /* The rest is shared by the planner's own files. */
 
-struct rank_plan {
-    plan_ref next_step, room_end;
+struct thread_plan {
+    plan_ref first_step, next_step, room_end;
     size_t room_size;
+    int64_t steps;
+    bool in_callback; /* its last step was */
+
+    /* Only in a rank whose threads may be in MPI at once. */
+    int64_t last_left;
+    ARRAY(struct plan_await) awaited; /* by thread: the most that it has waited for */
+    range_list read, written;         /* the memory of all its transfers so far */
+};
+
+struct rank_plan {
+    ARRAY(struct thread_plan) threads;
+    struct map changers; /* handle -> the thread and the step that last changed it */
     range_list pieces, regions;
     int64_t buffered_bytes;
 };
@@ -32,14 +45,45 @@ struct planner {
     struct matcher *matcher;
     struct plan_summary *summary;
     struct rank_plan *ranks;
-    struct call step; /* the call as the engine gets it */
+    struct call step;    /* the call as the engine gets it */
+    struct media *media; /* NULL if the trace has neither windows nor files */
     bool tag_is_used[PORTABLE_TAGS];
+    struct map lanes; /* a channel and a pair of threads -> 0, or the new tag of their messages */
+    int32_t new_tags;
     bool is_cut;
     bool spins; /* the next poll is to go on until it succeeds */
     char *refusal;
 };
 
+static inline struct plan_transfer *planned(const struct planner *planner, const struct transfer *transfer)
+{
+    return plan_at(&planner->plan, (plan_ref)transfer->mark);
+}
+
+/* The first reason stands. */
+__attribute__((format(printf, 2, 3))) void planner_refuse(struct planner *planner, const char *format, ...);
+
+/* steps.c */
+void planner_write_step(struct planner *planner, const struct call *call, const struct match_step *step,
+                        unsigned flags, plan_ref note);
+void planner_write_await(struct planner *planner, int rank, int thread, struct plan_await await);
+void planner_store_threads(struct planner *planner, int rank);
+
+/* adapt.c: changes a call where it cannot be made as recorded. */
+bool planner_must_adapt(const struct call *call);
+void planner_adapt(const struct planner *planner, struct call *call, const struct match_step *step);
+
+/* Whether a call that returned an error has an argument that no library accepts. If it has just one, that
+ * decides the call's error class; otherwise the class is taken off. */
+bool planner_confirm_refusal(struct matcher *matcher, struct call *call);
+
+/* threads.c. The first comes before each step of a rank whose threads may be in MPI at once. */
+void planner_order_threads(struct planner *planner, const struct call *call, const struct match_step *step);
+void planner_separate_threads(struct planner *planner, const struct transfer *send,
+                              const struct transfer *receive);
+
 /* transfers.c */
+plan_ref planner_store_type(struct planner *planner, const struct datatype *type);
 void planner_add_transfer(struct planner *planner, struct transfer *transfer);
 void planner_update_transfer(struct planner *planner, const struct transfer *transfer);
 void planner_store_memory(struct planner *planner, int rank);
@@ -47,5 +91,5 @@ void planner_store_memory(struct planner *planner, int rank);
 /* results.c. Returns whether it has set all the results of the call that are to be checked. */
 bool planner_expect_results(struct matcher *matcher, struct call *call);
 
-/* completion.c: gives each rank that did not reach MPI_Finalize the calls that it needs to get there. */
+/* completion.c: gives each rank that did not end MPI the calls that it needs to do so. */
 bool planner_complete(struct planner *planner);

@@ -45,112 +45,109 @@ static bool expect_of_group(struct call *call, const struct rank_group *group, c
     return true;
 }
 
-/* Grids are numbered row by row: this many ranks lie between neighbours along an axis. */
-static int64_t step_along(const struct membership *comm, int64_t axis)
+static void set_coordinates(struct call *call, const struct topology *grid, int64_t rank)
 {
-    int64_t step = 1;
-    for (int64_t i = axis + 1; i < comm->dimensions; i++)
-        step *= comm->axes[i].length;
-    return step;
+    int64_t *coordinates = call_set_list(call, F_GRID_COORDS, (int64_t)grid->axes.count);
+    for (size_t axis = 0; axis < grid->axes.count; axis++)
+        coordinates[axis] = topology_coordinate(grid, rank, axis);
 }
 
-static int64_t coordinate_of(const struct membership *comm, int64_t rank, int64_t axis)
+static bool expect_of_grid(struct call *call, const struct vantage *comm)
 {
-    return rank / step_along(comm, axis) % comm->axes[axis].length;
-}
-
-/* -1 off the edge of an axis that is not periodic. */
-static int64_t wrap(struct axis axis, int64_t coordinate)
-{
-    if (axis.is_periodic)
-        return (coordinate % axis.length + axis.length) % axis.length;
-    return coordinate >= 0 && coordinate < axis.length ? coordinate : -1;
-}
-
-static int64_t neighbour(const struct membership *comm, int64_t axis, int64_t distance)
-{
-    int64_t own = coordinate_of(comm, comm->rank, axis), other = wrap(comm->axes[axis], own + distance);
-    return other < 0 ? C_PROC_NULL : comm->rank + (other - own) * step_along(comm, axis);
-}
-
-static void set_coordinates(struct call *call, const struct membership *comm, int64_t rank)
-{
-    int64_t *coordinates = call_set_list(call, F_GRID_COORDS, comm->dimensions);
-    for (int64_t axis = 0; axis < comm->dimensions; axis++)
-        coordinates[axis] = coordinate_of(comm, rank, axis);
-}
-
-static bool expect_grid_rank(struct call *call, const struct membership *comm)
-{
-    struct list coordinates = call_list(call, F_COORDS);
-    int64_t rank = 0;
-    for (int64_t axis = 0; axis < coordinates.length; axis++) {
-        if (wrap(comm->axes[axis], coordinates.items[axis]) < 0)
-            return false;
-        rank += wrap(comm->axes[axis], coordinates.items[axis]) * step_along(comm, axis);
-    }
-    call_set(call, F_RANK, rank);
-    return coordinates.length == comm->dimensions;
-}
-
-static bool expect_of_grid(struct call *call, const struct membership *comm)
-{
-    int64_t axis = call->values[F_DIRECTION], distance = (int32_t)call->values[F_DISP],
+    const struct topology *grid = comm->topology;
+    size_t direction = (size_t)call->values[F_DIRECTION];
+    int64_t dimensions = (int64_t)grid->axes.count, distance = (int32_t)call->values[F_DISP],
             rank = call->values[F_OF_RANK];
     switch (function_id(call->function)) {
-    case FN_Topo_test:
-        call_set(call, F_TOPOLOGY, C_CART);
-        return true;
     case FN_Cartdim_get:
-        call_set(call, F_SIZE, comm->dimensions);
+        call_set(call, F_SIZE, dimensions);
         return true;
     case FN_Cart_rank:
-        return expect_grid_rank(call, comm);
-    case FN_Cart_shift:
-        if (axis < 0 || axis >= comm->dimensions)
+        if (!dimensions || call_list(call, F_COORDS).length != dimensions)
             return false;
-        call_set(call, F_RANK_SOURCE, neighbour(comm, axis, -distance));
-        call_set(call, F_RANK_DEST, neighbour(comm, axis, distance));
+        call_set(call, F_RANK, topology_rank_at(grid, call_list(call, F_COORDS).items));
+        return call->values[F_RANK] >= 0;
+    case FN_Cart_shift:
+        if (direction >= grid->axes.count)
+            return false;
+        call_set(call, F_RANK_SOURCE, topology_neighbour(grid, comm->rank, direction, -distance));
+        call_set(call, F_RANK_DEST, topology_neighbour(grid, comm->rank, direction, distance));
         return true;
     case FN_Cart_get:
         call_unset(call, F_GRID_DIMS);
         call_unset(call, F_GRID_PERIODS); /* any value but 0 means periodic */
-        for (axis = 0; axis < comm->dimensions; axis++)
-            call_append(call, F_GRID_DIMS, comm->axes[axis].length);
+        array_each (axis, &grid->axes)
+            call_append(call, F_GRID_DIMS, axis->length);
         rank = comm->rank;
         /* fall through */
     case FN_Cart_coords:
-        set_coordinates(call, comm, rank);
-        return call->values[F_MAXDIMS] >= comm->dimensions && rank >= 0 && rank < comm->size;
+        set_coordinates(call, grid, rank);
+        return call->values[F_MAXDIMS] >= dimensions && rank >= 0 && rank < comm->size;
     default:
         return false;
     }
 }
 
-static bool has_sound_grid(const struct membership *comm)
+/* Returns whether the call has room for all of them. */
+static bool set_answers(struct call *call, enum field_id id, const int64_t *items, size_t count)
 {
-    int64_t cells = 1;
-    for (int64_t axis = 0; axis < comm->dimensions && cells > 0 && cells <= comm->size; axis++)
-        cells *= MAX(0, MIN(comm->axes[axis].length, INT32_MAX));
-    return comm->dimensions && cells == comm->size;
+    int64_t *answers = call_set_list(call, id, (int64_t)count);
+    for (size_t i = 0; i < count; i++)
+        answers[i] = items[i];
+    return call->values[field_table[id].length] >= (int64_t)count;
 }
 
-static bool expect_of_comm(const struct matcher *matcher, struct call *call, const struct membership *comm)
+static bool expect_of_graph(struct call *call, const struct topology *graph)
+{
+    struct list edges = topology_edges_from(graph, call->values[F_OF_RANK]);
+    switch (function_id(call->function)) {
+    case FN_Graphdims_get:
+        call_set(call, F_SIZE, (int64_t)graph->index.count);
+        call_set(call, F_EDGE_COUNT, (int64_t)graph->edges.count);
+        return true;
+    case FN_Graph_get:
+        return set_answers(call, F_GRAPH_INDEX, graph->index.items, graph->index.count) &&
+               set_answers(call, F_GRAPH_EDGES, graph->edges.items, graph->edges.count);
+    case FN_Graph_neighbors_count:
+        call_set(call, F_SIZE, edges.length);
+        return true;
+    case FN_Graph_neighbors:
+        return set_answers(call, F_OUT_NEIGHBOURS, edges.items, (size_t)edges.length);
+    case FN_Dist_graph_neighbors_count:
+        call_set(call, F_IN_COUNT, (int64_t)graph->sources.count);
+        call_set(call, F_OUT_COUNT, (int64_t)graph->destinations.count);
+        call_set(call, F_FLAG, graph->weighted);
+        return true;
+    case FN_Dist_graph_neighbors:
+        return !graph->ordered_by_library &&
+               set_answers(call, F_IN_NEIGHBOURS, graph->sources.items, graph->sources.count) &&
+               set_answers(call, F_OUT_NEIGHBOURS, graph->destinations.items, graph->destinations.count);
+    default:
+        return false;
+    }
+}
+
+static bool expect_of_comm(const struct matcher *matcher, struct call *call, const struct vantage *comm)
 {
     enum function_id id = function_id(call->function);
     const struct rank_group *one = trace_comm(matcher->trace, call->values[F_COMM]);
     const struct rank_group *other = trace_comm(matcher->trace, call->values[F_OTHER_COMM]);
     if (id == FN_Comm_rank) {
         call_set(call, F_RANK, comm->rank);
-    } else if (id == FN_Comm_size) {
-        call_set(call, F_SIZE, comm->size);
-    } else if (id == FN_Comm_compare && one && other) {
+    } else if (id == FN_Comm_size || id == FN_Comm_remote_size) {
+        call_set(call, F_SIZE, id == FN_Comm_size ? comm->size : comm->remote_size);
+    } else if (id == FN_Comm_test_inter) {
+        call_set(call, F_FLAG, comm->remote_size > 0);
+    } else if (id == FN_Comm_compare && one && other && !one->first_side && !other->first_side) {
         int64_t groups = compare_groups(one, other);
         call_set(call, F_COMPARISON,
                  groups == C_IDENT && call->values[F_COMM] != call->values[F_OTHER_COMM] ? C_CONGRUENT
                                                                                          : groups);
+    } else if (id == FN_Topo_test && comm->topology) {
+        call_set(call, F_TOPOLOGY, comm->topology->kind);
     } else {
-        return has_sound_grid(comm) && expect_of_grid(call, comm);
+        return comm->topology && (comm->topology->kind == C_CART ? expect_of_grid(call, comm)
+                                                                 : expect_of_graph(call, comm->topology));
     }
     return true;
 }
@@ -186,5 +183,5 @@ bool planner_expect_results(struct matcher *matcher, struct call *call)
     const struct rank_group *group = groups_get(state, call->values[F_GROUP]);
     const struct membership *comm = matcher_membership(matcher, call->rank, call->values[F_COMM]);
     return group ? expect_of_group(call, group, groups_get(state, call->values[F_OTHER_GROUP]))
-                 : comm && expect_of_comm(matcher, call, comm);
+                 : comm && expect_of_comm(matcher, call, &comm->vantage);
 }

@@ -9,26 +9,18 @@ enum { BUFFERED_SEND_OVERHEAD = 1024 };
 /* A buffer that spans more than this is mapped only where it has bytes. */
 #define WIDEST_WHOLE_SPAN (INT64_C(1) << 34)
 
-static plan_ref store(struct planner *planner, const void *bytes, size_t size)
-{
-    plan_ref ref = plan_allocate(&planner->plan, size);
-    if (size)
-        memcpy(planner->plan.base + ref, bytes, size);
-    return ref;
-}
-
-static plan_ref store_type(struct planner *planner, const struct datatype *type)
+plan_ref planner_store_type(struct planner *planner, const struct datatype *type)
 {
     if (!type->holders)
         return type->element;
     if (!type->mark)
-        ((struct datatype *)type)->mark = store(planner, type, (size_t)type->storage);
+        ((struct datatype *)type)->mark = plan_store(&planner->plan, type, (size_t)type->storage);
     return type->mark;
 }
 
 static struct plan_block store_block(struct planner *planner, struct block block)
 {
-    return (struct plan_block){block.address, block.count, store_type(planner, block.type)};
+    return (struct plan_block){block.address, block.count, planner_store_type(planner, block.type)};
 }
 
 static struct plan_buffer store_buffer(struct planner *planner, const struct buffer *buffer)
@@ -74,8 +66,9 @@ static void reserve_memory(struct rank_plan *rank, const struct buffer *buffer)
 void planner_store_memory(struct planner *planner, int rank)
 {
     const struct rank_plan *own = &planner->ranks[rank];
-    plan_ref pieces = store(planner, own->pieces.items, own->pieces.count * sizeof(struct range));
-    plan_ref regions = store(planner, own->regions.items, own->regions.count * sizeof(struct range));
+    plan_ref pieces = plan_store(&planner->plan, own->pieces.items, own->pieces.count * sizeof(struct range));
+    plan_ref regions =
+        plan_store(&planner->plan, own->regions.items, own->regions.count * sizeof(struct range));
     struct plan_rank *stored = &plan_header(&planner->plan)->rank[rank];
     stored->pieces = (struct plan_ranges){pieces, (int64_t)own->pieces.count};
     stored->regions = (struct plan_ranges){regions, (int64_t)own->regions.count};
@@ -91,8 +84,42 @@ static void join_collective(struct planner *planner, const struct transfer *tran
                                                         (size_t)collective->group.size * sizeof(plan_ref));
     struct plan_collective *stored = plan_at(&planner->plan, (plan_ref)collective->mark);
     stored->size = collective->group.size;
-    stored->members[transfer->comm_rank] = (plan_ref)transfer->mark;
+    stored->members[transfer->position] = (plan_ref)transfer->mark;
     stored->mismatched = collective->mismatch != NULL;
+}
+
+static struct plan_details *details_of(const struct planner *planner, const struct transfer *transfer)
+{
+    return plan_at(&planner->plan, planned(planner, transfer)->details);
+}
+
+static void store_routes(struct planner *planner, const struct collective *collective)
+{
+    for (int i = 0; i < collective->group.size; i++) {
+        const struct transfer *member = collective->members[i];
+        if (!member->mark)
+            continue;
+        plan_ref routes =
+            plan_allocate(&planner->plan, (size_t)member->exchange.receive.count * sizeof(struct route));
+        for (int block = 0; block < member->exchange.receive.count; block++)
+            ((struct route *)plan_at(&planner->plan, routes))[block] = transfer_route(member, block);
+        details_of(planner, member)->routes = routes;
+    }
+}
+
+static plan_ref store_neighbours(struct planner *planner, struct topology *topology)
+{
+    if (!topology || !topology->ordered_by_library || topology->mark)
+        return topology ? topology->mark : 0;
+    size_t in = topology->sources.count, out = topology->destinations.count;
+    topology->mark =
+        plan_allocate(&planner->plan, sizeof(struct plan_neighbours) + (in + out) * sizeof(int32_t));
+    struct plan_neighbours *stored = plan_at(&planner->plan, topology->mark);
+    *stored = (struct plan_neighbours){{(int32_t)in, (int32_t)out}};
+    for (size_t i = 0; i < in + out; i++)
+        stored->ranks[i] =
+            (int32_t)(i < in ? topology->sources.items[i] : topology->destinations.items[i - in]);
+    return topology->mark;
 }
 
 static void note_tag(struct planner *planner, int64_t tag)
@@ -110,25 +137,29 @@ void planner_add_transfer(struct planner *planner, struct transfer *transfer)
         .number = transfer->place.origin,
         .site = (int32_t)transfer->place.site,
         .rank = transfer->place.rank,
-        .comm_rank = transfer->comm_rank,
+        .comm_rank = transfer->vantage.rank,
         .request = (int32_t)transfer->request,
         .send_tag = (int32_t)transfer->send_tag,
         .function = (uint16_t)function_id(transfer->place.function),
     };
     stored.send = store_buffer(planner, &exchange->send);
     stored.receive = store_buffer(planner, &exchange->receive);
-    transfer->mark = (uint64_t)store(planner, &stored, sizeof stored);
+    transfer->mark = (uint64_t)plan_store(&planner->plan, &stored, sizeof stored);
     reserve_memory(rank, &exchange->send);
     reserve_memory(rank, &exchange->receive);
     if (transfer->sends)
         note_tag(planner, transfer->send_tag);
-    if (transfer->sends && transfer->place.function->forms & FORM_BUFFERED)
+    if (transfer->sends && transfer_has_form(transfer, FORM_BUFFERED))
         rank->buffered_bytes =
             MIN(rank->buffered_bytes + block_bytes(exchange->send.first) + BUFFERED_SEND_OVERHEAD,
                 DATATYPE_MAX_BYTES);
     if (transfer->collective)
         join_collective(planner, transfer);
     planner_update_transfer(planner, transfer);
+    const struct collective *collective = transfer->collective;
+    if (collective && transfer_has_form(transfer, FORM_NEIGHBOURS) &&
+        collective->arrived == collective->group.size && !collective->mismatch)
+        store_routes(planner, collective);
 }
 
 /* A buffer that the library got through is not short for it: it is on a GPU, or the message was smaller. */
@@ -144,19 +175,30 @@ static bool has_hole(const struct planner *planner, const struct transfer *trans
 static void update_details(struct planner *planner, const struct transfer *transfer)
 {
     struct plan *plan = &planner->plan;
-    plan_ref ref = ((struct plan_transfer *)plan_at(plan, (plan_ref)transfer->mark))->details;
-    ref = ref ? ref : plan_allocate(plan, sizeof(struct plan_details));
-    ((struct plan_transfer *)plan_at(plan, (plan_ref)transfer->mark))->details = ref;
+    if (!planned(planner, transfer)->details) {
+        plan_ref ref = plan_allocate(plan, sizeof(struct plan_details));
+        planned(planner, transfer)->details = ref;
+    }
     const struct rank_group *made = trace_comm(planner->matcher->trace, transfer->newcomm);
-    struct plan_details *details = plan_at(plan, ref);
+    const struct membership *in_made =
+        made ? matcher_membership(planner->matcher, transfer->place.rank, transfer->newcomm) : NULL;
+    plan_ref neighbours =
+        store_neighbours(planner, in_made                                        ? in_made->vantage.topology
+                                  : transfer_has_form(transfer, FORM_NEIGHBOURS) ? transfer->vantage.topology
+                                                                                 : NULL);
+    struct plan_details *details = details_of(planner, transfer);
     *details = (struct plan_details){
         .op = transfer->op,
         .low = transfer->low,
         .high = transfer->high,
         .first_item = transfer->exchange.first_item,
         .newcomm = transfer->newcomm,
+        .routes = details->routes,
+        .neighbours = neighbours,
+        .first_peer = vantage_first_peer(&transfer->vantage),
+        .peers = vantage_peers(&transfer->vantage),
         .root = (int32_t)transfer->root,
-        .new_rank = made ? group_position(made, transfer->place.rank) : -1,
+        .new_rank = in_made ? in_made->vantage.rank : -1,
         .new_leader = made && made->size ? made->members[0] : -1,
         .commutes = transfer->commutes,
         .has_hole = {has_hole(planner, transfer, 0), has_hole(planner, transfer, 1)},
@@ -166,7 +208,7 @@ static void update_details(struct planner *planner, const struct transfer *trans
         transfer->collective ? plan_at(plan, (plan_ref)transfer->collective->mark) : NULL;
     if (collective && made) {
         collective->members_known = true;
-        collective->reordered |= details->new_rank != transfer->comm_rank;
+        collective->reordered |= details->new_rank != transfer->position;
     }
 }
 
@@ -178,17 +220,19 @@ static bool is_inert(const struct planner *planner, const struct transfer *trans
 
 static unsigned flags_of(const struct planner *planner, const struct transfer *transfer)
 {
-    /* A persistent collective cannot be made again by one rank alone. */
-    bool cannot_copy = transfer->needs_copy && transfer->pattern_key;
+    /* A persistent collective or a partitioned request cannot be made again by one rank alone. */
+    bool cannot_copy = transfer->needs_copy && (transfer->pattern_key || transfer->lane);
     bool unchecked = transfer->overlapped || transfer->failed || cannot_copy ||
-                     has_hole(planner, transfer, 0) || has_hole(planner, transfer, 1);
+                     transfer_has_form(transfer, FORM_EXTERNAL) || has_hole(planner, transfer, 0) ||
+                     has_hole(planner, transfer, 1);
     return (transfer->sends ? PLAN_SENDS : 0) | (transfer->receives ? PLAN_RECEIVES : 0) |
            (transfer->exchange.in_place ? PLAN_IN_PLACE : 0) |
            (transfer->exchange.result_undefined ? PLAN_RESULT_UNDEFINED : 0) |
            (unchecked ? PLAN_UNCHECKED : 0) | (transfer->crowded ? PLAN_CROWDED : 0) |
            (transfer->needs_copy && !cannot_copy && !transfer->overlapped ? PLAN_NEEDS_COPY : 0) |
            (is_inert(planner, transfer) ? PLAN_INERT : 0) | (transfer->tag_decided ? PLAN_PINS_TAG : 0) |
-           (transfer->invalid ? PLAN_INVALID : 0);
+           (transfer->invalid ? PLAN_INVALID : 0) | (transfer->dropped ? PLAN_DROPPED : 0) |
+           (transfer->peeks && planner->matcher->ranks[transfer->place.rank].threaded ? PLAN_MAY_RACE : 0);
 }
 
 void planner_update_transfer(struct planner *planner, const struct transfer *transfer)
@@ -198,11 +242,12 @@ void planner_update_transfer(struct planner *planner, const struct transfer *tra
     if (transfer->collective || family_reduces(transfer_family(transfer)) || transfer->is_short[0] ||
         transfer->is_short[1])
         update_details(planner, transfer);
-    struct plan_transfer *stored = plan_at(&planner->plan, (plan_ref)transfer->mark);
-    stored->flags = (uint16_t)(flags_of(planner, transfer) | (stored->flags & PLAN_VARIES));
+    struct plan_transfer *stored = planned(planner, transfer);
+    stored->flags = (uint16_t)(flags_of(planner, transfer) | (stored->flags & (PLAN_VARIES | PLAN_RETAGGED)));
     stored->partner = (plan_ref)(transfer->collective ? transfer->collective->mark : transfer->sender.mark);
     struct plan_transfer *pattern = plan_at(&planner->plan, (plan_ref)transfer->pattern_mark);
     if (pattern &&
-        (stored->flags & (PLAN_NEEDS_COPY | PLAN_INERT | PLAN_PINS_TAG) || transfer->source == C_ANY_SOURCE))
+        (stored->flags & (PLAN_NEEDS_COPY | PLAN_INERT | PLAN_PINS_TAG) || transfer->source == C_ANY_SOURCE ||
+         (transfer->receive_tag == C_ANY_TAG && planner->matcher->ranks[transfer->place.rank].threaded)))
         pattern->flags |= PLAN_VARIES;
 }

@@ -158,10 +158,10 @@ TEST(a_damaged_journal_is_named_and_kept)
 
 TEST(a_newer_format_is_refused_by_number)
 {
-    journal.header->version = 2;
+    journal.header->version = 99;
     journal_close(&journal);
     assert_null(trace_open(folder));
-    assert_non_null(strstr(error_message(), "format version 2"));
+    assert_non_null(strstr(error_message(), "format version 99"));
 }
 
 TEST(any_bytes_decode_safely)

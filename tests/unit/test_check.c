@@ -239,21 +239,37 @@ TEST(nonsense_is_refused)
     assert_false(matcher_add(matcher, &call));
 }
 
-static bool crash_reproduces(int function, int64_t site, int recorded_function, int64_t recorded_site)
+/* Rank 0 begins two sends, from sites 1 and 2, and crashes in a wait for one of them at site 3. */
+static bool crash_in_wait_reproduces(int request, int64_t recorded_site)
 {
-    struct call_place again = {.function = &function_table[function], .site = site};
-    struct call_place before = {.function = &function_table[recorded_function], .site = recorded_site};
-    struct failure replayed = {.verdict = VERDICT_CRASH, .places = {.items = &again, .count = 1}};
+    static struct property crashed[] = {{PROPERTY_ENDING, ENDING_SIGNAL}, {PROPERTY_IN_CALL, "1"}};
+    trace.processes[0].properties.items = crashed;
+    for (int i = 0; i < 2; i++) {
+        begin_transfer(0, FN_Isend, 1, 0);
+        call_set(&call, F_SITE, i + 1);
+        call_set(&call, F_NEWREQUEST, H_FIRST_MADE + i);
+        add();
+    }
+    begin(0, FN_Wait);
+    call_set(&call, F_SITE, 3);
+    call_set(&call, F_REQUEST, H_FIRST_MADE + request);
+    call_set(&call, F_UNFINISHED, 1);
+    add();
+    conclude(VERDICT_CRASH, 0);
+    struct call_place before = {.function = &function_table[FN_Isend], .site = recorded_site};
     struct failure recorded = {.verdict = VERDICT_CRASH, .places = {.items = &before, .count = 1}};
-    return diagnosis_reproduces(&(struct diagnosis){.failures = {.items = &replayed, .count = 1}},
+    return diagnosis_reproduces(&diagnosis,
                                 &(struct diagnosis){.failures = {.items = &recorded, .count = 1}});
 }
 
-TEST(an_added_wait_stands_for_a_recorded_wait_only)
+TEST(a_crash_in_a_wait_is_one_in_the_call_that_began_its_request)
 {
-    assert_true(crash_reproduces(FN_Waitall, 0, FN_Wait, 7));
-    assert_false(crash_reproduces(FN_Waitall, 0, FN_Send, 7));
-    assert_false(crash_reproduces(FN_Waitall, 8, FN_Wait, 7));
+    assert_true(crash_in_wait_reproduces(0, 1));
+}
+
+TEST(a_crash_in_a_wait_is_not_one_in_the_call_before_it)
+{
+    assert_false(crash_in_wait_reproduces(0, 2));
 }
 
 #define RUN(test) cmocka_unit_test_setup_teardown(test, begin_run, end_run)
@@ -271,7 +287,8 @@ int main(void)
         RUN(of_independent_wrong_answers_the_lowest_rank_decides),
         RUN(a_wrong_answer_that_could_follow_from_another_does_not),
         RUN(nonsense_is_refused),
-        RUN(an_added_wait_stands_for_a_recorded_wait_only),
+        RUN(a_crash_in_a_wait_is_one_in_the_call_that_began_its_request),
+        RUN(a_crash_in_a_wait_is_not_one_in_the_call_before_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
