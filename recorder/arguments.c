@@ -16,8 +16,8 @@ static int64_t given_handle(struct frame *frame, enum field_id id, word handle, 
 {
     enum kind kind = field_table[id].kind;
     const struct function *function = frame->call.function;
-    bool may_free =
-        function->family == FAMILY_FREE || function_frees(function) || family_waits(function->family);
+    bool may_free = function->family == FAMILY_FREE || function_frees(function) ||
+                    family_waits(function->family) || kind == KIND_MESSAGE;
     struct object *object = may_free ? object_claim(kind, handle, place) : object_find(kind, handle);
     add_given(frame, object, kind);
     if (kind == KIND_REQUEST && may_free && object->next != object &&

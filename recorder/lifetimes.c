@@ -129,6 +129,7 @@ void lifetimes_end(struct frame *frame, struct journal_writer *journal, bool suc
             object_forget(*made);
     array_each (request, &frame->requests)
         (*request)->claimed = false;
-    if (function_frees(frame->call.function) && frame->given.count)
-        frame->given.items[0]->claimed = false;
+    array_each (given, &frame->given)
+        if (function_frees(frame->call.function) || (*given)->kind == KIND_MESSAGE)
+            (*given)->claimed = false;
 }

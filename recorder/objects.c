@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 #include "recorder/library.h"
+#include "recorder/session.h"
 
-enum { PLACES_SEARCHED = 64, OWN_SPARES = 32 };
+enum { PLACES_SEARCHED = 64 };
 
 struct map objects_by_handle[HANDLE_KINDS];
 type_table object_types;
@@ -12,12 +13,6 @@ type_table object_types;
 static struct object predefined[PREDEFINED_END];
 /* Objects are used again with their arrays, so the usual path allocates nothing. */
 static object_list made[HANDLE_KINDS], spare[HANDLE_KINDS];
-/* A thread takes first the requests that it gave up itself, so that a replay's threads rarely wait for a
- * number. */
-static _Thread_local struct {
-    struct object *items[OWN_SPARES];
-    int count;
-} own_requests;
 static int64_t serial;
 
 void objects_start(void)
@@ -80,9 +75,10 @@ struct object *object_claim(enum kind kind, word handle, word place)
 
 struct object *object_new(enum kind kind)
 {
+    struct spares *own = &this_stream->spares;
     struct object *object;
-    if (kind == KIND_REQUEST && own_requests.count) {
-        object = own_requests.items[--own_requests.count];
+    if (own->counts[kind]) {
+        object = own->items[kind][--own->counts[kind]];
     } else if (spare[kind].count) {
         object = spare[kind].items[--spare[kind].count];
     } else {
@@ -126,12 +122,6 @@ void operations_clear(operation_list *operations)
     operations->count = 0;
 }
 
-void objects_leave_thread(void)
-{
-    while (own_requests.count)
-        *array_push(&spare[KIND_REQUEST]) = own_requests.items[--own_requests.count];
-}
-
 static void clear(struct object *object)
 {
     if (object->kind == KIND_TYPE)
@@ -153,14 +143,15 @@ static void clear(struct object *object)
 static void let_go(struct object *object)
 {
     static object_list dying;
+    struct spares *own = &this_stream->spares;
     for (;; object = dying.items[--dying.count]) {
         if (--object->holders == 0) {
             array_each (used, &object->uses)
                 *array_push(&dying) = *used;
             object->uses.count = 0;
             clear(object);
-            if (object->kind == KIND_REQUEST && own_requests.count < OWN_SPARES)
-                own_requests.items[own_requests.count++] = object;
+            if (own->counts[object->kind] < OWN_SPARES)
+                own->items[object->kind][own->counts[object->kind]++] = object;
             else
                 *array_push(&spare[object->kind]) = object;
         }

@@ -61,14 +61,19 @@ struct object {
     operation_list reads; /* of a window or a file: those that it has yet to complete, without a request */
 };
 
+/* A thread takes first the objects that it gave up itself, so that a replay's threads rarely wait for a
+ * number. */
+enum { OWN_SPARES = 8 };
+struct spares {
+    struct object *items[HANDLE_KINDS][OWN_SPARES];
+    int counts[HANDLE_KINDS];
+};
+
 extern struct map objects_by_handle[HANDLE_KINDS];
 extern type_table object_types;
 
 /* Registers the predefined handles. */
 void objects_start(void);
-
-/* For a thread that is ending. */
-void objects_leave_thread(void);
 
 /* Any handle that we do not know gives the object H_UNKNOWN. */
 struct object *object_find(enum kind kind, word handle);

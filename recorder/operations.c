@@ -331,8 +331,10 @@ void operations_retire(struct frame *frame, enum error_class error)
     own->function = NULL;
     exchange_release(&own->exchange);
     operations_clear(&frame->reads);
-    if (!happened(error) && frame->comm && family_is_collective(function->family) &&
-        function->family != FAMILY_NEW_FILE)
+    enum error_class class = CLASS_NONE;
+    if (frame->comm && family_is_collective(function->family) && function->family != FAMILY_NEW_FILE &&
+        (!happened(error) ||
+         (!frame->call.events.count && call_count_faults(&frame->call, frame_vantage(frame), &class))))
         frame->comm->comm.collectives--; /* the other members know nothing of it */
     array_each (slot, &frame->completed) {
         struct object *request = *slot;

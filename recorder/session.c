@@ -40,7 +40,6 @@ static void release_stream(void *stream)
     pthread_mutex_lock(&session.lock);
     ((struct stream *)stream)->taken = ((struct stream *)stream)->depth > 0;
     this_stream = NULL;
-    objects_leave_thread();
     pthread_mutex_unlock(&session.lock);
 }
 
@@ -52,11 +51,24 @@ static struct stream *add_stream(const struct journal_writer *journal)
     return stream;
 }
 
+/* Threads that share a stream are replayed in turn, so only one that has long been free is used again. */
+static struct stream *find_free_stream(void)
+{
+    enum { FREE_STREAMS_KEPT = 16 };
+    struct stream *oldest = NULL;
+    int free_streams = 0;
+    for (int i = 1; i < session.stream_count; i++) {
+        struct stream *stream = session.streams[i];
+        free_streams += !stream->taken;
+        if (!stream->taken && (!oldest || stream->journal.last_time < oldest->journal.last_time))
+            oldest = stream;
+    }
+    return free_streams > FREE_STREAMS_KEPT ? oldest : NULL;
+}
+
 struct stream *session_take_stream(void)
 {
-    struct stream *stream = NULL;
-    for (int i = 0; i < session.stream_count && !stream; i++)
-        stream = session.streams[i]->taken ? NULL : session.streams[i];
+    struct stream *stream = session.calls ? find_free_stream() : session.streams[0];
     if (!stream) {
         SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, session.folder);
         struct journal_writer journal;

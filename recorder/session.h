@@ -14,6 +14,7 @@ struct stream {
     bool taken;
     bool is_asking;       /* the recorder is at work, and any call is the library's answering it */
     _Atomic bool writing; /* into its journal, which it does without the lock */
+    struct spares spares;
     int depth;
     struct frame *frames[MAX_CALL_DEPTH];
     void *const *_Atomic entry_frame; /* of the outermost call, while it lasts */

@@ -95,3 +95,46 @@ int64_t call_list_length(const struct call *call, enum field_id id, const struct
         return MAX(0, call->values[rule]);
     }
 }
+
+static enum error_class fault_of(const struct call *call, enum field_id id, const struct vantage *vantage)
+{
+    int64_t value = call->values[id];
+    bool is_peer = value >= 0 && value < vantage_peers(vantage);
+    if (field_is_list(id) || field_is_result(id) || !call_argument_matters(call, id, vantage))
+        return CLASS_NONE;
+    /* Libraries differ on whether a type matters when nothing is sent. */
+    if (field_table[id].kind == KIND_TYPE && !call->values[F_ERROR])
+        return CLASS_NONE;
+    switch (field_table[id].kind) {
+    case KIND_RANK:
+        if (id == F_ROOT)
+            return is_peer || vantage->remote_size ? CLASS_NONE : CLASS_ROOT;
+        return is_peer || value == C_PROC_NULL || (id == F_SOURCE && value == C_ANY_SOURCE) ? CLASS_NONE
+                                                                                            : CLASS_RANK;
+    case KIND_TAG:
+        return value < -CONSTANT_ROOM ? CLASS_TAG : CLASS_NONE;
+    case KIND_COUNT:
+        return value < 0 ? CLASS_COUNT : CLASS_NONE;
+    case KIND_TYPE:
+    case KIND_OP:
+        if (value == H_NULL || (value == H_UNKNOWN && call->values[F_ERROR]))
+            return id == F_OP ? CLASS_OP : CLASS_TYPE;
+        return CLASS_NONE;
+    default:
+        return CLASS_NONE;
+    }
+}
+
+int call_count_faults(const struct call *call, const struct vantage *vantage, enum error_class *class)
+{
+    enum family family = call->function->family;
+    bool moves_data = family_is_point_to_point(family) || family == FAMILY_PROBE || family_reduces(family) ||
+                      (family >= FAMILY_BCAST && family <= FAMILY_ALLTOALL);
+    int faults = 0;
+    for (const uint8_t *id = call->function->parameters; moves_data && *id; id++) {
+        enum error_class own = fault_of(call, *id, vantage);
+        *class = own ? own : *class;
+        faults += own != CLASS_NONE;
+    }
+    return faults;
+}

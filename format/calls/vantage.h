@@ -64,6 +64,10 @@ bool call_argument_matters(const struct call *call, enum field_id id, const stru
 /* How long a list must be. */
 int64_t call_list_length(const struct call *call, enum field_id id, const struct vantage *vantage);
 
+/* How many arguments of a message or a collective no library accepts. `class` is set to the error for one of
+ * them. */
+int call_count_faults(const struct call *call, const struct vantage *vantage, enum error_class *class);
+
 /* topology.c. What a call gives the communicator that it makes, with one holder. NULL if that has no
  * topology, or the arguments are invalid. */
 struct topology *topology_of_call(const struct call *call, struct topology *parents, int rank, int size);

@@ -21,24 +21,6 @@ int crash_cause_of_abort(const struct checker *checker, int rank)
                : -1;
 }
 
-bool crash_happened_on(const struct checker *checker, int rank)
-{
-    if (crash_cause_of_abort(checker, rank) >= 0)
-        return false;
-    const struct rank_state *state = &checker->matcher->ranks[rank];
-    bool in_library = state->unfinished.function && !state->aborts;
-    return (trace_ended(checker->trace, rank, ENDING_SIGNAL) && !state->aborts) ||
-           (trace_ended(checker->trace, rank, ENDING_ABORT) && !state->aborts) ||
-           (trace_ended(checker->trace, rank, ENDING_EXIT) && in_library && checker->is_replay);
-}
-
-/* Where on its way a rank's stack shows the crash to be. */
-struct whereabouts {
-    bool in_program;  /* the program's own code is further in than any of MPI's */
-    bool in_mpi;      /* MPI's code is on the stack */
-    char *first_site; /* the innermost frame of the program, or else with a line */
-};
-
 static bool is_mpi_module(const char *place)
 {
     static const char *const prefixes[] = {"libmpi", "libopen-pal", "libopen-rte", "mca_",
@@ -48,6 +30,38 @@ static bool is_mpi_module(const char *place)
             return true;
     return false;
 }
+
+/* MPICH 5 ends some fatal errors with a plain exit. A signal handler's would have other frames further in. */
+static bool was_exited_by_library(const struct trace *trace, int rank)
+{
+    if (!trace_ended(trace, rank, ENDING_EXIT) || !trace_number(trace, rank, PROPERTY_IN_CALL))
+        return false;
+    SCOPED char *frames = text_copy(trace_property(trace, rank, PROPERTY_STACK));
+    struct site frame;
+    for (char *rest = frames; stack_next_frame(&rest, &frame);)
+        if (!text_starts_with(frame.place, "libc.so"))
+            return is_mpi_module(frame.place);
+    return false;
+}
+
+bool crash_happened_on(const struct checker *checker, int rank)
+{
+    if (crash_cause_of_abort(checker, rank) >= 0)
+        return false;
+    const struct rank_state *state = &checker->matcher->ranks[rank];
+    bool in_library = state->unfinished.function && !state->aborts;
+    return (trace_ended(checker->trace, rank, ENDING_SIGNAL) && !state->aborts) ||
+           (trace_ended(checker->trace, rank, ENDING_ABORT) && !state->aborts) ||
+           (trace_ended(checker->trace, rank, ENDING_EXIT) && in_library &&
+            (checker->is_replay || was_exited_by_library(checker->trace, rank)));
+}
+
+/* Where on its way a rank's stack shows the crash to be. */
+struct whereabouts {
+    bool in_program;  /* the program's own code is further in than any of MPI's */
+    bool in_mpi;      /* MPI's code is on the stack */
+    char *first_site; /* the innermost frame of the program, or else with a line */
+};
 
 static struct whereabouts read_stack(const struct trace *trace, int rank)
 {

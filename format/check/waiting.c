@@ -104,10 +104,14 @@ static void append_line(const struct checker *checker, const struct line *line, 
         text_append(text, finished ? "finished\n" : "outside MPI\n");
         return;
     }
-    text_append(text, "%s%s", wait->polls ? "polling with " : "", wait->place.function->name);
-    if (telling_transfer(wait))
+    /* Of several threads, the one whose transfer is told. */
+    const struct transfer *told = telling_transfer(wait);
+    struct call_place place =
+        told && wait->mixed && !wait->polls && !told->request ? told->place : wait->place;
+    text_append(text, "%s%s", wait->polls ? "polling with " : "", place.function->name);
+    if (told)
         append_transfer(checker, line, brief, text);
-    SCOPED char *site = describe_site(trace_site(checker->diagnosis.sites, wait->place.site));
+    SCOPED char *site = describe_site(trace_site(checker->diagnosis.sites, place.site));
     text_append(text, "%s%s\n", *site ? "   " : "", site);
 }
 

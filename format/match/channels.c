@@ -77,6 +77,10 @@ static void pair(struct matcher *matcher, struct transfer *send, struct transfer
     receive->uncertain |= is_threaded(matcher, send, receive) && (!receive->done || !send->done);
     if (receive->started)
         MATCHER_TELL(matcher, changed, receive);
+    if (receive->probe && receive->probe->sender.number != send->place.number) {
+        receive->probe->sender = receive->sender;
+        MATCHER_TELL(matcher, changed, receive->probe);
+    }
     if (receive->peeks)
         return;
     send->receiver = as_partner(receive, send);
@@ -109,20 +113,25 @@ static bool take_by_contents(struct matcher *matcher, struct channel *channel, s
 }
 
 /* Threads that use one channel at once race for their places in it. What each received shows how that went.
- */
+ * Equal messages are still taken in order, so a receive waits for those before it until the trace is over. */
 static void advance_by_contents(struct matcher *matcher, struct channel *channel)
 {
     struct transfer *before = NULL;
-    for (struct transfer *receive = channel->first_receive, *next; receive && channel->first_send;
-         receive = next) {
+    for (struct transfer *receive = channel->first_receive, *next; receive; receive = next) {
         next = receive->next_receive;
-        if (!receive->cancelled && !(receive->done && take_by_contents(matcher, channel, receive))) {
+        /* A matched probe is paired along with the receive that follows it. */
+        bool has_no_turn =
+            receive->cancelled || (receive->done && transfer_family(receive) == FAMILY_MATCHED_PROBE);
+        bool is_known = receive->done || (matcher->ended && receive->probe && receive->probe->done);
+        if (has_no_turn || (is_known && take_by_contents(matcher, channel, receive))) {
+            *(before ? &before->next_receive : &channel->first_receive) = next;
+            channel->last_receive = next ? channel->last_receive : before;
+            transfer_release(receive);
+        } else if (matcher->ended || receive->peeks) {
             before = receive;
-            continue;
+        } else {
+            return;
         }
-        *(before ? &before->next_receive : &channel->first_receive) = next;
-        channel->last_receive = next ? channel->last_receive : before;
-        transfer_release(receive);
     }
 }
 

@@ -82,6 +82,13 @@ static void follow_poll(struct last_wait *wait, const struct call *call)
     wait->until = MAX(wait->until, call->left + MIN(call->values[F_REPEATED_FOR], INT64_MAX - call->left));
 }
 
+bool call_ends_job(const struct trace *trace, const struct call *call)
+{
+    return call->function->family == FAMILY_ABORT ||
+           (call->function->family == FAMILY_RAISE && !call_returned(call) &&
+            !trace_ended(trace, call->rank, ENDING_SIGNAL));
+}
+
 void last_wait_follow(struct matcher *matcher, const struct call *call)
 {
     struct rank_state *state = &matcher->ranks[call->rank];
@@ -92,9 +99,7 @@ void last_wait_follow(struct matcher *matcher, const struct call *call)
         state->last = call_place_of(call);
     if (!call_returned(call) && (!state->unfinished.function || !call->depth))
         state->unfinished = call_place_of(call);
-    bool raises_fatally = function->family == FAMILY_RAISE && !call_returned(call) &&
-                          trace_ended(matcher->trace, call->rank, ENDING_ABORT);
-    if (function->family == FAMILY_ABORT || raises_fatally) {
+    if (call_ends_job(matcher->trace, call)) {
         state->aborts = true;
         state->abort_place = call_place_of(call);
     }

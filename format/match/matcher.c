@@ -124,6 +124,7 @@ static void begin_probe(struct matcher *matcher, struct call *call, const struct
     struct transfer **slot = array_slot(&state->messages, call->values[F_NEWMESSAGE] - H_FIRST_MADE);
     transfer_release(*slot);
     *slot = transfer_copy(probe);
+    (*slot)->probe = transfer_retain(probe);
     (*slot)->peeks = (*slot)->started = false;
 }
 
@@ -215,8 +216,28 @@ static void post(struct matcher *matcher, const struct call *call)
             call->function->family != FAMILY_MATCHED_RECEIVE)
             channels_post(matcher, *transfer);
     size_t slot = (size_t)call->values[F_NEWMESSAGE] - H_FIRST_MADE;
-    if (matcher->step.started.count && slot < messages->count && messages->items[slot])
+    if (!matcher->step.started.count || slot >= messages->count || !messages->items[slot])
+        return;
+    if (matcher->ranks[call->rank].threaded && !matcher->ended)
+        *array_push(&matcher->ranks[call->rank].probing) = transfer_retain(messages->items[slot]);
+    else
         channels_post(matcher, messages->items[slot]);
+}
+
+/* Of threads in matched probes, the first to return took the first message, whichever began first. */
+static void post_probed(struct matcher *matcher, transfer_list *probing, int64_t now)
+{
+    while (probing->count) {
+        size_t first = 0;
+        for (size_t i = 1; i < probing->count; i++)
+            first = probing->items[i]->probe->issued < probing->items[first]->probe->issued ? i : first;
+        struct transfer *receive = probing->items[first];
+        if (receive->probe->issued > now)
+            return;
+        array_remove(probing, first);
+        channels_post(matcher, receive);
+        transfer_release(receive);
+    }
 }
 
 static void settle(struct matcher *matcher, struct transfer *transfer)
@@ -250,10 +271,15 @@ bool matcher_add(struct matcher *matcher, struct call *call)
                                     : membership  ? &membership->vantage
                                                   : NULL;
     step->uses_unknown = false;
-    step->rejected = was_rejected(call);
+    /* MPICH returns success once a handler of the application's has had the error. */
+    enum error_class class = CLASS_NONE;
+    step->is_invalid = membership && call_returned(call) && (!call->events.count || call->values[F_ERROR]) &&
+                       !call_was_idle(call) && call_count_faults(call, vantage, &class);
+    step->rejected = step->is_invalid || was_rejected(call);
     if (!call_is_well_formed(matcher, call, vantage))
         return fail("%s is damaged: call %" PRId64 " of rank %d, %s, makes no sense", matcher->trace->folder,
                     call->number, call->rank, call->function->name);
+    post_probed(matcher, &matcher->ranks[call->rank].probing, call->entered);
     if (!step->rejected)
         interpret(matcher, call, membership, vantage);
     MATCHER_TELL(matcher, call, call, step);
@@ -271,6 +297,7 @@ bool matcher_add(struct matcher *matcher, struct call *call)
 void matcher_end(struct matcher *matcher)
 {
     for (int rank = 0; rank < matcher->trace->ranks; rank++) {
+        post_probed(matcher, &matcher->ranks[rank].probing, INT64_MAX);
         last_wait_conclude(matcher, rank);
         if (matcher->ranks[rank].unfinished.function)
             overlap_note_fault(matcher, rank, trace_number(matcher->trace, rank, PROPERTY_FAULT_ADDRESS));
@@ -324,6 +351,7 @@ static void free_rank(struct rank_state *state)
     free(state->sessions.items);
     free_list(&state->messages);
     free_list(&state->held);
+    free_list(&state->probing);
     free_list(&state->wait.transfers);
     call_release(&state->wait.call);
     free(state->wait.requests.items);

@@ -13,6 +13,7 @@ struct match_step {
         *holding;      /* the window or file that it is about, or has made; its medium goes after the call */
     bool uses_unknown; /* a handle that the trace does not define */
     bool rejected;     /* the library returned an error, and nothing happened */
+    bool is_invalid;   /* and any library would have */
 };
 
 enum straying { OUTSIDE_EPOCH, OUTSIDE_WINDOW };
@@ -80,6 +81,7 @@ struct rank_state {
     type_table types;
     ARRAY(struct request) requests;
     transfer_list messages;
+    transfer_list probing; /* those of them whose probes have not yet returned */
     ARRAY(struct rank_group) groups;
     ARRAY(uint8_t) op_commutes;
     struct map memberships;
@@ -191,7 +193,9 @@ void transfer_read_event(struct transfer *transfer, const struct event *event, c
 /* well_formed.c. Also sets the step's `uses_unknown`. */
 bool call_is_well_formed(struct matcher *matcher, const struct call *call, const struct vantage *vantage);
 
-/* last_wait.c */
+/* last_wait.c. The first is for MPI_Abort, and for an error that the application raised and that was fatal.
+ */
+bool call_ends_job(const struct trace *trace, const struct call *call);
 void last_wait_follow(struct matcher *matcher, const struct call *call);
 void last_wait_conclude(struct matcher *matcher, int rank);
 

@@ -19,6 +19,7 @@ void transfer_release(struct transfer *transfer)
     if (transfer->remote.type)
         datatype_release(transfer->remote.type);
     free(transfer->is_ready);
+    transfer_release(transfer->probe);
     free(transfer->sorted_runs[0].items);
     free(transfer->sorted_runs[1].items);
     free(transfer);

@@ -79,6 +79,7 @@ struct transfer {
     bool tag_decided; /* by us, for a wildcard that the trace ends without resolving */
     bool shadows;     /* an unresolved wildcard that could have taken a later receive's message */
     struct partner sender, receiver;
+    struct transfer *probe; /* the matched probe that took its message */
 
     int64_t root; /* negative where the call does not say */
     int64_t op, newcomm;

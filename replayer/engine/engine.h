@@ -49,7 +49,7 @@ struct engine {
     struct pulse *pulse;
 
     ARRAY(word *)
-        handles[HANDLE_KINDS]; /* each has a place that never moves: libraries may write to it late */
+    handles[HANDLE_KINDS]; /* each has a place that never moves: libraries may write to it late */
     ARRAY(struct engine_request *) requests;
     int64_t findings;
 };
@@ -153,6 +153,13 @@ static inline const struct plan_transfer *sender_of(const struct plan_transfer *
 static inline int64_t sent_bytes(const struct plan_transfer *sender)
 {
     return sender && sender->send.count ? block_bytes(plan_block(&engine.plan, &sender->send, 0)) : 0;
+}
+
+/* The call that completes such a receive fails, though not every library says so to its caller. */
+static inline bool live_is_truncated(const struct live *live)
+{
+    return live->plan && live->receive.count &&
+           sent_bytes(sender_of(live->plan)) > buffer_bytes(&live->receive);
 }
 
 static inline int64_t tag_of(const struct plan_transfer *sender)

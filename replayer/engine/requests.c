@@ -117,7 +117,8 @@ static void take_completions(const struct call *call, bool failed, bool as_recor
         int64_t id = requests.items[position];
         struct engine_request *request = id >= H_FIRST_MADE ? request_for(id) : NULL;
         if (request && request->live.plan) {
-            live_finish(&request->live, has_statuses ? status_at(n) : 0, failed);
+            live_finish(&request->live, has_statuses ? status_at(n) : 0,
+                        failed || live_is_truncated(&request->live));
             request->reported = !as_recorded || call->function->forms & FORM_PEEK;
         } else if (has_statuses && !failed && call->function->family == FAMILY_WAIT_ALL &&
                    !(request && request->reported)) {
@@ -139,6 +140,9 @@ void requests_complete(void)
     struct call *call = &worker->call;
     bool completed_some = call_completion_count(call) > 0;
     bool may_fail = call->values[F_ERROR] || !call_returned(call);
+    for (int64_t i = 0; i < call_requests(call).length; i++)
+        may_fail |= is_active(call_requests(call).items[i]) &&
+                    live_is_truncated(&request_for(call_requests(call).items[i])->live);
     if (completed_some && call->function->family != FAMILY_WAIT_ALL)
         hide_all_but_completed(call);
     for (bool again = true; again;) {

@@ -68,12 +68,10 @@ static bool make_noted_call(void)
     return call_either(call, F_WIN, F_NEWWIN) ? windows_make_call() : files_make_call();
 }
 
-static void check_truncation(const struct live *live)
+static void check_truncation(void)
 {
-    const struct plan_transfer *sender = sender_of(live->plan);
     enum error_class found = (enum error_class)worker->call.values[F_ERROR_CLASS];
-    if (sender && live->receive.count && sent_bytes(sender) > buffer_bytes(&live->receive) && found &&
-        found != CLASS_TRUNCATE)
+    if (found && found != CLASS_TRUNCATE)
         engine_note("wrong-result", NULL, -1,
                     "%s returned %s for a message that is too long, not MPI_ERR_TRUNCATE",
                     worker->call.function->name, error_class_names[found]);
@@ -93,6 +91,8 @@ static void run_transfer(const struct plan_transfer *plan)
         live_prepare(live);
     live_aim(live, call);
     live->aimed_at = call->values[F_BUF];
+    bool is_truncated = live_is_truncated(live) && !(forms & (FORM_NONBLOCKING | FORM_PERSISTENT));
+    call_set(call, F_ERROR, call->values[F_ERROR] || is_truncated);
     int64_t position = call->values[F_POSITION] + buffer_bytes(&live->send);
     bool succeeded = family_makes_comm(family) ? comms_make(plan)
                      : worker->step->note      ? make_noted_call()
@@ -102,8 +102,9 @@ static void run_transfer(const struct plan_transfer *plan)
     /* The packed form is the library's choice. We can check it only if it is the plain bytes. */
     if (family == FAMILY_PACK || family == FAMILY_UNPACK)
         succeeded &= call->values[F_POSITION] == position;
-    if (!succeeded)
-        check_truncation(live);
+    if (is_truncated)
+        check_truncation();
+    succeeded &= !is_truncated;
     if (succeeded && forms & (FORM_NONBLOCKING | FORM_PERSISTENT))
         requests_begin(plan, is_deferred ? &(struct live){plan} : live);
     else if (!succeeded || !is_deferred)

@@ -112,45 +112,13 @@ void planner_adapt(const struct planner *planner, struct call *call, const struc
     adapt_texts(call);
 }
 
-static enum error_class fault_of(const struct call *call, enum field_id id, const struct vantage *vantage)
+void planner_adapt_refused(struct call *call, const struct vantage *vantage)
 {
-    int64_t value = call->values[id];
-    bool is_peer = value >= 0 && value < vantage_peers(vantage);
-    if (field_is_list(id) || field_is_result(id) || !call_argument_matters(call, id, vantage))
-        return CLASS_NONE;
-    switch (field_table[id].kind) {
-    case KIND_RANK:
-        if (id == F_ROOT)
-            return is_peer || vantage->remote_size ? CLASS_NONE : CLASS_ROOT;
-        return is_peer || value == C_PROC_NULL || (id == F_SOURCE && value == C_ANY_SOURCE) ? CLASS_NONE
-                                                                                            : CLASS_RANK;
-    case KIND_TAG:
-        return value < -CONSTANT_ROOM ? CLASS_TAG : CLASS_NONE;
-    case KIND_COUNT:
-        return value < 0 ? CLASS_COUNT : CLASS_NONE;
-    case KIND_TYPE:
-        return value <= H_UNKNOWN ? CLASS_TYPE : CLASS_NONE;
-    case KIND_OP:
-        return value <= H_UNKNOWN ? CLASS_OP : CLASS_NONE;
-    default:
-        return CLASS_NONE;
-    }
-}
-
-bool planner_confirm_refusal(struct matcher *matcher, struct call *call)
-{
-    enum family family = call->function->family;
-    const struct membership *comm = matcher_membership(matcher, call->rank, call->values[F_COMM]);
-    bool moves_data = family_is_point_to_point(family) || family == FAMILY_PROBE || family_reduces(family) ||
-                      (family >= FAMILY_BCAST && family <= FAMILY_ALLTOALL);
-    int faults = 0;
-    for (const uint8_t *id = call->function->parameters; comm && moves_data && *id; id++) {
-        enum error_class class = fault_of(call, *id, &comm->vantage);
-        if (class)
-            call_set(call, F_ERROR_CLASS, faults++ ? CLASS_NONE : class);
-        /* The same number is a wildcard, or MPI_PROC_NULL, in another library. */
-        if ((class == CLASS_RANK || class == CLASS_ROOT || class == CLASS_TAG) && call->values[*id] < 0)
+    enum error_class class = CLASS_NONE;
+    call_set(call, F_ERROR_CLASS, call_count_faults(call, vantage, &class) == 1 ? class : CLASS_NONE);
+    call_set(call, F_ERROR, 1);
+    /* The same number is a wildcard, or MPI_PROC_NULL, in another library. */
+    for (const uint8_t *id = call->function->parameters; *id; id++)
+        if (kind_has_constants(field_table[*id].kind) && call->values[*id] < -CONSTANT_ROOM)
             call_set(call, *id, INT16_MIN);
-    }
-    return faults > 0;
 }

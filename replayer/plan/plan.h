@@ -93,9 +93,10 @@ enum transfer_flag {
     PLAN_PINS_TAG = 1 << 8,
     PLAN_VARIES = 1 << 9, /* a persistent request that some starts need made differently */
     PLAN_INVALID = 1 << 10,
-    PLAN_DROPPED = 1 << 11,  /* its partners could not be made up, so it is left out */
-    PLAN_RETAGGED = 1 << 12, /* `send_tag` counts down from the unused tag */
-    PLAN_MAY_RACE = 1 << 13, /* a probe that other threads may get ahead of */
+    PLAN_DROPPED = 1 << 11,     /* its partners could not be made up, so it is left out */
+    PLAN_RETAGGED = 1 << 12,    /* `send_tag` counts down from the unused tag */
+    PLAN_MAY_RACE = 1 << 13,    /* a probe that other threads may get ahead of */
+    PLAN_MOVED_ASIDE = 1 << 14, /* like PLAN_NEEDS_COPY, for the sake of another thread */
 };
 
 struct plan_transfer {

@@ -54,13 +54,16 @@ static void plan_call(struct planner *planner, struct call *call, const struct m
 
 static void plan_rejected(struct planner *planner, struct call *call, const struct match_step *step)
 {
-    call_copy(&planner->step, call);
-    if (function_id(call->function) == FN_File_delete && !call->values[F_EXISTED])
+    if (function_id(call->function) == FN_File_delete && !call->values[F_EXISTED]) {
         plan_call(planner, call, step);
-    else if (planner_confirm_refusal(planner->matcher, &planner->step))
+    } else if (step->is_invalid) {
+        call_copy(&planner->step, call);
+        planner_adapt_refused(
+            &planner->step, &matcher_membership(planner->matcher, call->rank, call->values[F_COMM])->vantage);
         planner_write_step(planner, &planner->step, step, STEP_REFUSED, 0);
-    else
+    } else {
         planner->summary->skipped[function_id(call->function)]++;
+    }
 }
 
 static void on_call(void *context, struct call *call, const struct match_step *step)
@@ -68,9 +71,7 @@ static void on_call(void *context, struct call *call, const struct match_step *s
     struct planner *planner = context;
     enum family family = call->function->family;
     /* An application's own ending is not acted out. */
-    if (family == FAMILY_FINDING || family == FAMILY_ABORT ||
-        (family == FAMILY_RAISE && trace_ended(planner->matcher->trace, call->rank, ENDING_ABORT) &&
-         !call_returned(call)))
+    if (family == FAMILY_FINDING || call_ends_job(planner->matcher->trace, call))
         return;
     if (is_of_no_concern(call, step))
         planner->summary->local_calls += call_weight(call);
@@ -165,8 +166,8 @@ static void free_rank(struct rank_plan *rank)
 {
     array_each (thread, &rank->threads) {
         free(thread->awaited.items);
-        free(thread->read.items);
-        free(thread->written.items);
+        free(thread->touched.items);
+        free(thread->uses.items);
     }
     free(rank->threads.items);
     free(rank->pieces.items);

@@ -19,6 +19,13 @@ enum exit_status plan_make(struct trace *trace, const char *path, struct plan_su
 
 /* The rest is shared by the planner's own files. */
 
+struct memory_use {
+    struct span span;
+    int64_t step;
+    bool writes;
+    plan_ref copyable; /* the transfer, if this is an input that could be anywhere */
+};
+
 struct thread_plan {
     plan_ref first_step, next_step, room_end;
     size_t room_size;
@@ -28,12 +35,15 @@ struct thread_plan {
     /* Only in a rank whose threads may be in MPI at once. */
     int64_t last_left;
     ARRAY(struct plan_await) awaited; /* by thread: the most that it has waited for */
-    range_list read, written;         /* the memory of all its transfers so far */
+    range_list touched;               /* the memory of all its transfers so far */
+    ARRAY(struct memory_use) uses;    /* a ring of the latest */
+    size_t use_count;
 };
 
 struct rank_plan {
     ARRAY(struct thread_plan) threads;
-    struct map changers; /* handle -> the thread and the step that last changed it */
+    struct map
+        changers; /* handle -> the thread and step that last changed it; with a thread, that one's last use */
     range_list pieces, regions;
     int64_t buffered_bytes;
 };
@@ -73,9 +83,8 @@ void planner_store_threads(struct planner *planner, int rank);
 bool planner_must_adapt(const struct call *call);
 void planner_adapt(const struct planner *planner, struct call *call, const struct match_step *step);
 
-/* Whether a call that returned an error has an argument that no library accepts. If it has just one, that
- * decides the call's error class; otherwise the class is taken off. */
-bool planner_confirm_refusal(struct matcher *matcher, struct call *call);
+/* For a call with invalid arguments. If it has just one, that decides its error class. */
+void planner_adapt_refused(struct call *call, const struct vantage *vantage);
 
 /* threads.c. The first comes before each step of a rank whose threads may be in MPI at once. */
 void planner_order_threads(struct planner *planner, const struct call *call, const struct match_step *step);

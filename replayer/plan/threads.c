@@ -7,7 +7,7 @@
 #include "format/support/text.h"
 #include "replayer/plan/planner.h"
 
-enum { THREAD_BITS = 16 };
+enum { THREAD_BITS = 16, USES_REMEMBERED = 512 };
 
 static bool meets(const range_list *ranges, struct span span)
 {
@@ -15,90 +15,120 @@ static bool meets(const range_list *ranges, struct span span)
     return !span_is_empty(span) && at < ranges->count && ranges->items[at].first < span.high;
 }
 
-static bool shares_memory(const struct thread_plan *other, const transfer_list *transfers)
+/* The last step of a thread's whose memory conflicts with a use. An input that can be copied elsewhere is: a
+ * new thread often gets the memory of one that has ended, with no order meant by that. */
+static int64_t last_conflict(const struct planner *planner, const struct thread_plan *other,
+                             struct memory_use use)
 {
-    array_each (transfer, transfers) {
-        struct span read = buffer_span(&(*transfer)->exchange.send),
-                    written = buffer_span(&(*transfer)->exchange.receive);
-        if (meets(&other->written, read) || meets(&other->written, written) || meets(&other->read, written))
-            return true;
+    if (!meets(&other->touched, use.span))
+        return 0;
+    for (size_t back = 1; back <= other->uses.count; back++) {
+        const struct memory_use *earlier = &other->uses.items[(other->use_count - back) % USES_REMEMBERED];
+        bool conflicts = spans_meet(earlier->span, use.span) && (earlier->writes || use.writes);
+        struct plan_transfer *input = plan_at(&planner->plan, MAX(earlier->copyable, use.copyable));
+        if (conflicts && input)
+            input->flags |= PLAN_MOVED_ASIDE;
+        if (back == USES_REMEMBERED || (conflicts && !input))
+            return earlier->step;
     }
-    return false;
+    return 0;
 }
 
-static void add_span(range_list *ranges, struct span span)
+static void follow_memory(const struct planner *planner, const struct call *call,
+                          const transfer_list *transfers, int64_t *essential)
 {
-    if (!span_is_empty(span))
-        ranges_add_range(ranges, (struct range){span.low, span.high - 1});
-}
-
-static void note_memory(struct thread_plan *own, const transfer_list *transfers)
-{
-    array_each (transfer, transfers) {
-        add_span(&own->read, buffer_span(&(*transfer)->exchange.send));
-        add_span(&own->written, buffer_span(&(*transfer)->exchange.receive));
+    struct rank_plan *rank = &planner->ranks[call->rank];
+    struct thread_plan *own = &rank->threads.items[call->thread];
+    for (size_t i = 0; i < 2 * transfers->count; i++) {
+        const struct transfer *transfer = transfers->items[i / 2];
+        const struct exchange *exchange = &transfer->exchange;
+        bool writes = i % 2,
+             is_copyable = !writes && !exchange->in_place && !transfer_has_form(transfer, FORM_PERSISTENT);
+        struct memory_use use = {buffer_span(writes ? &exchange->receive : &exchange->send), own->steps + 1,
+                                 writes, is_copyable ? (plan_ref)transfer->mark : 0};
+        if (span_is_empty(use.span))
+            continue;
+        for (size_t other = 0; other < rank->threads.count; other++)
+            if (other != (size_t)call->thread)
+                essential[other] =
+                    MAX(essential[other], last_conflict(planner, &rank->threads.items[other], use));
+        ranges_add_range(&own->touched, (struct range){use.span.low, use.span.high - 1});
+        *array_slot(&own->uses, own->use_count % USES_REMEMBERED) = use;
+        own->use_count++;
     }
 }
 
-/* The contents of windows and files are worked out from the recorded order, so that is all essential. */
-static bool may_overtake(const struct planner *planner, const struct function *function)
+/* The contents of windows and files are worked out from the recorded order, so while any is open that is all
+ * essential. */
+static bool may_overtake(const struct planner *planner, const struct call *call)
 {
-    return !planner->media && !function_frees(function) && function->family != FAMILY_FREE &&
-           function->family <= FAMILY_QUERY;
+    enum family family = call->function->family;
+    const struct rank_state *state = &planner->matcher->ranks[call->rank];
+    for (size_t is_file = 0; is_file < LENGTH_OF(state->holdings); is_file++)
+        array_each (holding, &state->holdings[is_file])
+            if (holding->medium)
+                return false;
+    return (family < FAMILY_ATTACH || family > FAMILY_FINALIZE) && call->function->id != FN_File_delete;
 }
 
 static bool changes_handle(const struct function *function, enum field_id id)
 {
     enum kind kind = field_table[id].kind;
-    return field_is_result(id) || kind == KIND_REQUEST || kind == KIND_MESSAGE ||
-           function->forms & FORM_BY_REFERENCE ||
+    return field_is_result(id) || kind == KIND_REQUEST || kind == KIND_MESSAGE || kind == KIND_INFO ||
+           function->forms & FORM_BY_REFERENCE || function->family == FAMILY_ATTRIBUTE ||
+           function->family == FAMILY_SETUP ||
            (kind == KIND_COMM &&
             (family_is_collective(function->family) || function->forms & FORM_PARTITIONED));
 }
 
-/* Raises each thread's essential steps to the last that changed one of the call's handles. */
-static void follow_handles(struct rank_plan *rank, const struct call *call, int64_t *essential)
+/* A step cannot do without the last that changed one of its handles; nor, if it frees one, without the last
+ * of each thread that used it. */
+static void follow_handle(struct rank_plan *rank, const struct call *call, enum field_id id, int64_t handle,
+                          int64_t *essential)
 {
-    int64_t own = (rank->threads.items[call->thread].steps + 1) << THREAD_BITS | call->thread;
-    for (size_t i = 0; i < call->present_count; i++) {
-        enum field_id id = call->present[i];
-        struct list handles = call_items(call, id);
-        for (int64_t j = 0; kind_is_handle(field_table[id].kind) && j < handles.length; j++) {
-            uint64_t key = (uint64_t)handles.items[j] * HANDLE_KINDS + field_table[id].kind;
-            int64_t changer = map_get_index(&rank->changers, key),
-                    thread = changer & ((1 << THREAD_BITS) - 1);
-            if (changer >= 0)
-                essential[thread] = MAX(essential[thread], changer >> THREAD_BITS);
-            if (handles.items[j] && changes_handle(call->function, id))
-                map_put_index(&rank->changers, key, (size_t)own);
-        }
-    }
+    int64_t step = rank->threads.items[call->thread].steps + 1, kind = field_table[id].kind;
+    int64_t changer = map_get_index(&rank->changers, hash_words(kind, handle)),
+            thread = changer & ((1 << THREAD_BITS) - 1);
+    if (changer >= 0)
+        essential[thread] = MAX(essential[thread], changer >> THREAD_BITS);
+    for (int64_t user = 0; function_frees(call->function) && user < (int64_t)rank->threads.count; user++)
+        essential[user] =
+            MAX(essential[user], map_get_index(&rank->changers, hash_words(kind, handle, user)));
+    if (handle >= H_FIRST_MADE)
+        map_put_index(&rank->changers, hash_words(kind, handle, call->thread), (size_t)step);
+    if (changes_handle(call->function, id) && (handle >= H_FIRST_MADE || kind == KIND_COMM))
+        map_put_index(&rank->changers, hash_words(kind, handle),
+                      (size_t)(step << THREAD_BITS | call->thread));
 }
 
 void planner_order_threads(struct planner *planner, const struct call *call, const struct match_step *step)
 {
     struct rank_plan *rank = &planner->ranks[call->rank];
-    (void)array_slot(&rank->threads, call->thread);
+    struct thread_plan *own = array_slot(&rank->threads, call->thread);
     SCOPED int64_t *essential = NEW_ARRAY(int64_t, rank->threads.count);
-    struct thread_plan *own = &rank->threads.items[call->thread];
     essential[0] = 1; /* which starts MPI */
-    follow_handles(rank, call, essential);
+    for (size_t i = 0; i < call->present_count; i++) {
+        struct list handles = call_items(call, call->present[i]);
+        for (int64_t j = 0; kind_is_handle(field_table[call->present[i]].kind) && j < handles.length; j++)
+            follow_handle(rank, call, call->present[i], handles.items[j], essential);
+    }
+    array_each (transfer, &step->finished) /* a wait uses the communicator of its request */
+        follow_handle(rank, call, F_COMM, (*transfer)->comm, essential);
+    follow_memory(planner, call, &step->started, essential);
+    follow_memory(planner, call, &step->finished, essential);
     for (int thread = 0; thread < (int)rank->threads.count; thread++) {
         const struct thread_plan *other = &rank->threads.items[thread];
         if (other == own || !other->steps)
             continue;
         struct plan_await await = {thread, other->steps - (other->last_left > call->entered)};
-        bool needs_all = !may_overtake(planner, call->function) || shares_memory(other, &step->started) ||
-                         shares_memory(other, &step->finished);
-        await.essential_steps = needs_all ? await.steps : MIN(await.steps, essential[thread]);
+        await.essential_steps =
+            may_overtake(planner, call) ? MIN(await.steps, essential[thread]) : await.steps;
         struct plan_await *before = array_slot(&own->awaited, thread);
         if (await.steps > before->steps || await.essential_steps > before->essential_steps)
             planner_write_await(planner, call->rank, call->thread, await);
         before->steps = MAX(before->steps, await.steps);
         before->essential_steps = MAX(before->essential_steps, await.essential_steps);
     }
-    note_memory(own, &step->started);
-    note_memory(own, &step->finished);
 }
 
 /* Which thread's message a thread gets is a race. To settle it as it went, each pair of threads but the first
@@ -114,7 +144,11 @@ void planner_separate_threads(struct planner *planner, const struct transfer *se
         return;
     uint64_t channel = hash_words(send->comm, send->place.rank, receive->place.rank, send->send_tag),
              lane = hash_words((int64_t)channel, from, to);
-    if (!map_get(&planner->lanes, lane)) {
+    /* Equal messages from two threads may have been paired against the order of one. */
+    uint64_t last_send = hash_words((int64_t)lane);
+    bool is_out_of_order = map_get_index(&planner->lanes, last_send) > send->place.number;
+    map_put_index(&planner->lanes, last_send, (size_t)send->place.number);
+    if (!map_get(&planner->lanes, lane) || is_out_of_order) {
         /* Tags are counted for each pair of ranks. */
         uint64_t between = hash_words(send->comm, send->place.rank, receive->place.rank);
         int64_t tag =

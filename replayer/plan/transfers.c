@@ -243,7 +243,8 @@ void planner_update_transfer(struct planner *planner, const struct transfer *tra
         transfer->is_short[1])
         update_details(planner, transfer);
     struct plan_transfer *stored = planned(planner, transfer);
-    stored->flags = (uint16_t)(flags_of(planner, transfer) | (stored->flags & (PLAN_VARIES | PLAN_RETAGGED)));
+    stored->flags = (uint16_t)(flags_of(planner, transfer) |
+                               (stored->flags & (PLAN_VARIES | PLAN_RETAGGED | PLAN_MOVED_ASIDE)));
     stored->partner = (plan_ref)(transfer->collective ? transfer->collective->mark : transfer->sender.mark);
     struct plan_transfer *pattern = plan_at(&planner->plan, (plan_ref)transfer->pattern_mark);
     if (pattern &&

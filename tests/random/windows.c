@@ -71,12 +71,12 @@ static void pay_visit(const struct window *window, struct dice *dice, int target
     int some = 1 + roll(dice, COUNTERS);
     if (roll(dice, 2))
         C(Accumulate)
-        (visit->bits, some, MPI_UNSIGNED_CHAR, AT(window, target, bits[roll(dice, COUNTERS)]), some,
-         MPI_UNSIGNED_CHAR, window->bit_op, window->win);
+    (visit->bits, some, MPI_UNSIGNED_CHAR, AT(window, target, bits[roll(dice, COUNTERS)]), some,
+     MPI_UNSIGNED_CHAR, window->bit_op, window->win);
     if (roll(dice, 2))
         C(Accumulate)
-        (visit->extremes, some, MPI_SHORT, AT(window, target, extremes), some, MPI_SHORT, window->extreme_op,
-         window->win);
+    (visit->extremes, some, MPI_SHORT, AT(window, target, extremes), some, MPI_SHORT, window->extreme_op,
+     window->win);
     complete(dice, visit->request_count, visit->requests);
 }
 

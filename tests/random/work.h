@@ -78,7 +78,8 @@ void complete(struct dice *dice, int count, MPI_Request *requests);
             C(nonblocking)(__VA_ARGS__, &request);                                                           \
         else                                                                                                 \
             PERSISTENTLY(blocking, &request, __VA_ARGS__);                                                   \
-        complete(dice, 1, &request);                                                                         \
+        /* MPICH 5.0 reports an error from MPI_Testall on a persistent collective. */                        \
+        form == 2 ? (void)MPI_Wait(&request, MPI_STATUS_IGNORE) : complete(dice, 1, &request);               \
         if (request != MPI_REQUEST_NULL)                                                                     \
             MPI_Request_free(&request);                                                                      \
     } while (0)
