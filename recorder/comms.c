@@ -62,7 +62,15 @@ static int *ask_for_members(word comm, enum function_id question, int size)
     return members;
 }
 
-/* Both sides of an intercommunicator list first the one with the lower leader. */
+static int lowest(const int *members, int count)
+{
+    int least = members[0];
+    for (int i = 1; i < count; i++)
+        least = MIN(least, members[i]);
+    return least;
+}
+
+/* Both sides of an intercommunicator list first the one with the lowest member. */
 static void learn_members(struct object *comm, word handle)
 {
     struct vantage *vantage = &comm->comm.vantage;
@@ -75,7 +83,9 @@ static void learn_members(struct object *comm, word handle)
     SCOPED int *local = ask_for_members(handle, FN_Comm_group, vantage->size);
     SCOPED int *remote =
         is_inter ? ask_for_members(handle, FN_Comm_remote_group, vantage->remote_size) : NULL;
-    vantage->first = remote && remote[0] < local[0] ? vantage->remote_size : 0;
+    vantage->first = remote && lowest(remote, vantage->remote_size) < lowest(local, vantage->size)
+                         ? vantage->remote_size
+                         : 0;
     for (int position = 0; position < vantage->size + vantage->remote_size; position++) {
         int rank = position - vantage->first;
         int member = rank >= 0 && rank < vantage->size ? local[rank]
@@ -137,6 +147,20 @@ static int first_side(const struct vantage *vantage)
     return !vantage->remote_size ? 0 : vantage->first ? vantage->first : vantage->size;
 }
 
+/* The order of an intercommunicator's members is left out, since libraries get the remote one wrong. */
+static int64_t hash_members(const struct object *comm)
+{
+    const int64_t *runs = comm->comm.members.items;
+    int64_t boundary = first_side(&comm->comm.vantage), position = 0;
+    if (!boundary)
+        return (int64_t)hash_bytes(runs, comm->comm.members.count * sizeof *runs);
+    uint64_t sum = 0;
+    for (const int64_t *run = runs; run < runs + comm->comm.members.count; run += 3)
+        for (int64_t i = 0; i < run[1]; i++)
+            sum += hash_words(run[0] + i * run[2], position++ < boundary);
+    return (int64_t)sum;
+}
+
 /* Every member works out the same identity without a word to the others. */
 void comm_identify(struct object *comm, const struct frame *making)
 {
@@ -144,9 +168,7 @@ void comm_identify(struct object *comm, const struct frame *making)
     struct vantage *vantage = &comm->comm.vantage;
     bool bridges = call->function->forms & FORM_BRIDGE;
     int64_t parent = making->comm && !bridges ? (int64_t)making->comm->comm.identity : 0;
-    int64_t members =
-        (int64_t)hash_bytes(comm->comm.members.items, comm->comm.members.count * sizeof(int64_t)) +
-        first_side(vantage);
+    int64_t members = hash_members(comm);
     int64_t turn = making->comm ? making->comm->comm.collectives : 0;
     if (bridges || call->function->family == FAMILY_NEW_COMM_OF_GROUP) {
         /* Only the leaders of a bridge need agree on its tag. */

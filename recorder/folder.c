@@ -84,9 +84,6 @@ char *folder_join(uint64_t job, int rank, int ranks, const struct journal_clock 
 
 void folder_remove_trace(const char *folder)
 {
-    SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
-    SCOPED char *anchor = text_format("%s/" ARCHIVE_ANCHOR, folder);
-    folder_remove(journals);
-    unlink(anchor);
+    trace_folder_empty(folder);
     rmdir(folder);
 }

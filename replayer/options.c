@@ -4,6 +4,7 @@
 
 #include "format/support/command.h"
 #include "format/support/error.h"
+#include "format/support/text.h"
 #include "format/version.h"
 
 #define DEFAULT_TIMEOUT 10.0
@@ -16,6 +17,7 @@ static const char help[] =
     "  --env NAME=VALUE    set a variable in the ranks; may be repeated\n"
     "  --no-recorded-env   do not apply the recorded tuning variables\n"
     "  --timeout SECONDS   how long without progress counts as a hang; default: 10\n"
+    "  --repeat N          replay up to N times, until one fails\n"
     "  --wrap COMMAND      run each rank under a tool, such as 'valgrind -q'\n"
     "  --hold              on a hang, print the pids and wait for a debugger\n"
     "  --scratch FOLDER    where the files of MPI-IO calls go; default: TMPDIR\n"
@@ -52,6 +54,9 @@ static bool take_option(struct replay_options *options, int option)
         return (strchr(optarg, '=') && *optarg != '=') || fail("--env needs NAME=VALUE, not '%s'", optarg);
     case 't':
         return take_timeout(options, optarg);
+    case 'r':
+        return text_to_integer(optarg, 1, INT32_MAX, &options->repeat) ||
+               fail("--repeat needs a whole number above 0, not '%s'", optarg);
     case 'w':
         return command_line_add_words(&options->wrap, optarg);
     default:
@@ -69,6 +74,7 @@ int options_parse(struct replay_options *options, int argc, char **argv)
         {"env", required_argument, NULL, 'e'},
         {"no-recorded-env", no_argument, NULL, 'N'},
         {"timeout", required_argument, NULL, 't'},
+        {"repeat", required_argument, NULL, 'r'},
         {"wrap", required_argument, NULL, 'w'},
         {"hold", no_argument, NULL, 'H'},
         {"scratch", required_argument, NULL, 's'},
@@ -78,7 +84,7 @@ int options_parse(struct replay_options *options, int argc, char **argv)
         {"version", no_argument, NULL, 'V'},
         {0},
     };
-    *options = (struct replay_options){.timeout = DEFAULT_TIMEOUT};
+    *options = (struct replay_options){.timeout = DEFAULT_TIMEOUT, .repeat = 1};
     for (int option; (option = command_next_option(argc, argv, "o:h", known)) != -1;) {
         if (option == 'h' || option == 'V') {
             fputs(option == 'h' ? help : "mpireplay " MPIREPLAY_VERSION "\n", stdout);

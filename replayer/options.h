@@ -9,6 +9,7 @@ struct replay_options {
     struct command_line wrap;
     ARRAY(const char *) settings; /* NAME=value */
     double timeout;
+    int64_t repeat;
     bool as_json, hold, no_recorded_env;
 };
 

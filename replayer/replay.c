@@ -78,6 +78,10 @@ static bool write_setup(struct replay *replay)
 static enum exit_status prepare(struct replay *replay)
 {
     const struct replay_options *options = replay->options;
+    if (replay->under_launcher && options->repeat > 1) {
+        error_set("a launcher starts MPI only once; for --repeat, run mpireplay without it");
+        return EXIT_BAD_INPUT;
+    }
     replay->trace = trace_open(options->trace);
     if (!replay->trace)
         return EXIT_BAD_INPUT;
@@ -95,11 +99,11 @@ static enum exit_status prepare(struct replay *replay)
     enum exit_status status = plan_make(replay->trace, plan, &replay->summary);
     if (status != EXIT_FINE)
         return status;
-    char *scratch;
-    if (!scratch_prepare(plan, options->scratch ? options->scratch : replay->workplace.folder, &scratch))
+    if (!scratch_prepare(plan, options->scratch ? options->scratch : replay->workplace.folder,
+                         &replay->scratch))
         return EXIT_NOT_TRIED;
-    if (scratch)
-        command_line_add(&replay->setup.settings, SETTING_SCRATCH "=%s", scratch);
+    if (replay->scratch)
+        command_line_add(&replay->setup.settings, SETTING_SCRATCH "=%s", replay->scratch);
     return write_setup(replay) ? EXIT_FINE : EXIT_BAD_INPUT;
 }
 
@@ -171,16 +175,28 @@ static bool read_outcome(struct replay *replay)
            fail("the ranks ended early for a reason that the replay's trace does not show");
 }
 
+/* Only the last run's trace is kept. */
+static bool prepare_next_run(struct replay *replay)
+{
+    SCOPED char *plan = workplace_file(&replay->workplace, WORK_PLAN);
+    workplace_clear_board(&replay->workplace);
+    memset(replay->run.reports, 0, (size_t)replay->workplace.ranks * sizeof *replay->run.reports);
+    trace_folder_empty(replay->setup.trace_folder);
+    return !replay->scratch || scratch_refill(plan, replay->scratch);
+}
+
 static int run_and_report(struct replay *replay)
 {
-    if (!launch(replay))
-        return error_report(EXIT_NOT_TRIED);
-    run_watch(&replay->run);
-    /* The user's launcher would end us too once a supervisor leaves, so there the report comes first. */
-    if (!replay->under_launcher)
-        run_dismiss(&replay->run);
-    if (process_interruption())
-        return EXIT_NOT_TRIED;
+    do {
+        if ((replay->runs++ && !prepare_next_run(replay)) || !launch(replay))
+            return error_report(EXIT_NOT_TRIED);
+        run_watch(&replay->run);
+        /* The user's launcher would end us too once a supervisor leaves, so there the report comes first. */
+        if (!replay->under_launcher)
+            run_dismiss(&replay->run);
+        if (process_interruption())
+            return EXIT_NOT_TRIED;
+    } while (replay->runs < replay->options->repeat && all_ended_well(replay));
     return command_finish(read_outcome(replay) ? replay_report(replay) : error_report(EXIT_NOT_TRIED));
 }
 

@@ -14,7 +14,9 @@ struct replay {
     struct installation mpi;
     struct plan_summary summary;
     struct setup setup;
+    char *scratch; /* NULL if the trace has no files */
     struct run run;
+    int64_t runs;                    /* so far */
     struct command_line applied;     /* recorded tuning variables */
     struct command_line not_applied; /* and the rest of them */
     char *library;                   /* the name of the one that was used */

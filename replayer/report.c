@@ -97,6 +97,9 @@ static void print_text(const struct replay *replay, const char *skipped)
                text_bytes(checked_bytes(replay)).text);
     diagnosis_print_failures(&replay->diagnosis);
     diagnosis_print_findings(&replay->diagnosis);
+    if (replay->options->repeat > 1)
+        printf("failed in %d run%s of %s\n", shows_failure(&replay->diagnosis),
+               text_plural(shows_failure(&replay->diagnosis)), text_number(replay->runs).text);
     print_comparison(replay);
     if (skipped)
         printf("skipped, as not replayable: %s\n", skipped);
@@ -131,6 +134,7 @@ static void print_json(const struct replay *replay)
                   json_text(replay->library ? replay->library : ""), "recorded_library",
                   json_text(trace_any_property(replay->trace, PROPERTY_LIBRARY)), "env",
                   json_words(&replay->applied), "env_not_applied", json_words(&replay->not_applied)));
+    json_object_set_new(object, "runs", json_integer(replay->runs));
     json_object_set_new(object, "unchecked_spaces", json_integer(replay->summary.unchecked_spaces));
     if (!replay->under_launcher)
         json_object_set_new(object, "nodes", json_integer(1));

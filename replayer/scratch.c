@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "format/support/error.h"
@@ -84,15 +85,24 @@ static char *make_folder(const char *parent)
     return created;
 }
 
+bool scratch_refill(const char *plan_path, const char *folder)
+{
+    struct plan plan;
+    folder_remove(folder);
+    if (mkdir(folder, 0700) != 0)
+        return fail("cannot create %s: %m", folder);
+    bool ready = plan_open(&plan, plan_path);
+    for (int64_t number = 0; ready && number < plan_header(&plan)->file_count; number++)
+        ready = make_file(&plan, folder, number);
+    plan_close(&plan);
+    return ready;
+}
+
 bool scratch_prepare(const char *plan_path, const char *parent, char **folder)
 {
     struct plan plan;
-    bool ready = plan_open(&plan, plan_path);
-    int64_t count = ready ? plan_header(&plan)->file_count : 0;
-    *folder = count ? make_folder(parent) : NULL;
-    ready &= !count || *folder;
-    for (int64_t number = 0; ready && number < count; number++)
-        ready = make_file(&plan, *folder, number);
+    bool is_open = plan_open(&plan, plan_path), has_files = is_open && plan_header(&plan)->file_count;
     plan_close(&plan);
-    return ready;
+    *folder = has_files ? make_folder(parent) : NULL;
+    return has_files ? *folder && scratch_refill(plan_path, *folder) : is_open;
 }

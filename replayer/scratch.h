@@ -6,6 +6,9 @@
 
 /* Makes a folder of its own inside `parent`, if the plan has files. It is removed when the process exits. */
 bool scratch_prepare(const char *plan_path, const char *parent, char **folder);
+
+/* Puts the files back as they were, for another run. */
+bool scratch_refill(const char *plan_path, const char *folder);
 void scratch_remove(void);
 
 /* To be freed. */

@@ -110,28 +110,42 @@ static uint32_t group_index(struct catalog *catalog, const uint64_t *members, si
     return index;
 }
 
+/* Where the sides of an intercommunicator disagree on the order of one, its own members know best. */
+static bool take_members(struct gathering *gathering, struct catalog_comm *made, const struct call *comm,
+                         bool is_new)
+{
+    struct catalog *catalog = gathering->catalog;
+    member_list members = {0};
+    uint64_t first_side = (uint64_t)comm->values[F_FIRST_SIDE], own = 0;
+    bool valid =
+        expand_members(&members, call_list(comm, F_WORDS), catalog->rank_count) && first_side < members.count;
+    while (own < members.count && members.items[own] != (uint64_t)(gathering->rank - catalog->ranks))
+        own++;
+    if (valid && (is_new || own < first_side))
+        made->group = group_index(catalog, members.items, first_side ? first_side : members.count);
+    if (valid && first_side && (is_new || own >= first_side))
+        made->second_group = group_index(catalog, members.items + first_side, members.count - first_side);
+    free(members.items);
+    return valid;
+}
+
 static bool add_comm(struct gathering *gathering, const struct call *comm)
 {
     struct catalog *catalog = gathering->catalog;
     ref_list *own = &gathering->rank->comms;
-    uint64_t parent = (uint64_t)comm->values[F_COMM];
+    struct list runs = call_list(comm, F_WORDS);
+    uint64_t parent = (uint64_t)comm->values[F_COMM],
+             members = hash_bytes(runs.items, (size_t)runs.length * sizeof *runs.items);
     uint32_t index = index_of(catalog, OF_COMMS, (uint64_t)comm->values[F_IDENTITY], catalog->comms.count);
+    bool is_new = index == catalog->comms.count;
     *array_push(own) = COMM_REF_FIRST_MADE + index;
-    if (index < catalog->comms.count)
-        return true;
-    member_list members = {0};
-    uint64_t first_side = (uint64_t)comm->values[F_FIRST_SIDE];
-    bool valid =
-        expand_members(&members, call_list(comm, F_WORDS), catalog->rank_count) && first_side < members.count;
-    struct catalog_comm *made = array_push(&catalog->comms);
-    made->parent = parent + 1 < own->count ? own->items[parent] : OTF2_UNDEFINED_COMM;
-    made->is_inter = first_side > 0;
-    if (valid)
-        made->group = group_index(catalog, members.items, first_side ? first_side : members.count);
-    if (valid && first_side)
-        made->second_group = group_index(catalog, members.items + first_side, members.count - first_side);
-    free(members.items);
-    return valid;
+    if (is_new)
+        *array_push(&catalog->comms) = (struct catalog_comm){
+            .is_inter = comm->values[F_FIRST_SIDE] > 0,
+            .members = members,
+            .parent = parent + 1 < own->count ? own->items[parent] : OTF2_UNDEFINED_COMM};
+    struct catalog_comm *made = &catalog->comms.items[index];
+    return (!is_new && made->members == members) || take_members(gathering, made, comm, is_new);
 }
 
 static void add_tally(struct gathering *gathering, const char *name, int64_t calls)

@@ -32,6 +32,7 @@ struct catalog_site {
 struct catalog_comm {
     uint32_t group, second_group;
     bool is_inter;
+    uint64_t members; /* the hash of the first definition's */
     OTF2_CommRef parent;
 };
 

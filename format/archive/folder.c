@@ -29,11 +29,22 @@ char *trace_folder_name(const char *wanted, int attempt)
     return real ? text_format("%s.%d", real, attempt) : text_format("%.*s.%d", length, wanted, attempt);
 }
 
+static const char *const archive_parts[] = {ARCHIVE_ANCHOR, ARCHIVE_NAME ".def", ARCHIVE_NAME};
+
+void trace_folder_empty(const char *folder)
+{
+    SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
+    folder_remove(journals);
+    for (size_t i = 0; i < LENGTH_OF(archive_parts); i++) {
+        SCOPED char *path = text_format("%s/%s", folder, archive_parts[i]);
+        folder_remove(path);
+    }
+}
+
 bool trace_folder_holds_archive(const char *folder)
 {
-    static const char *const parts[] = {ARCHIVE_ANCHOR, ARCHIVE_NAME ".def", ARCHIVE_NAME};
-    for (size_t i = 0; i < LENGTH_OF(parts); i++) {
-        SCOPED char *path = text_format("%s/%s", folder, parts[i]);
+    for (size_t i = 0; i < LENGTH_OF(archive_parts); i++) {
+        SCOPED char *path = text_format("%s/%s", folder, archive_parts[i]);
         if (file_exists(path))
             return true;
     }

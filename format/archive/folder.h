@@ -25,5 +25,8 @@ char *trace_folder_name(const char *wanted, int attempt);
 
 bool trace_folder_holds_archive(const char *folder);
 
+/* Removes the trace, sealed or not, and leaves the folder and whatever else it holds. */
+void trace_folder_empty(const char *folder);
+
 /* The absolute path that the recorder will settle on, unless another job gets there first. */
 char *trace_folder_unused(const char *wanted);

@@ -138,7 +138,7 @@ static bool explain_deadlock(struct checker *checker, const struct endgame *endg
         array_each (transfer, &checker->matcher->ranks[rank].wait.transfers) {
             const struct collective *collective = stuck[rank] ? (*transfer)->collective : NULL;
             mismatched |= collective && collective->mismatch;
-            in_collective |= collective && transfer_has_form(*transfer, FORM_TOGETHER | FORM_NEIGHBOURS);
+            in_collective |= collective && !family_has_root(transfer_family(*transfer));
         }
     struct failure *failure = add_hang(checker, stuck, "deadlock", BLAME_APPLICATION, "deadlocked");
     if (!failure)

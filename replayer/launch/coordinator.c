@@ -34,6 +34,8 @@ bool run_start(struct run *run, struct command_line *launch)
     }
     if (pipe2(pipe_ends, O_CLOEXEC) != 0)
         return fail("cannot make a pipe: %m");
+    if (run->output >= 0)
+        close(run->output);
     run->output = pipe_ends[0];
     run->child = process_start(launch, PROCESS_NO_INPUT | PROCESS_OWN_GROUP, pipe_ends[1]);
     close(pipe_ends[1]);

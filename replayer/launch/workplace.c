@@ -118,6 +118,12 @@ void workplace_post_notice(const struct workplace *workplace, struct notice noti
     file_write_at(workplace->board, &notice, sizeof notice, 0);
 }
 
+void workplace_clear_board(const struct workplace *workplace)
+{
+    for (int rank = 0; rank < workplace->ranks; rank++)
+        workplace_report(workplace, rank, &(struct rank_report){RANK_ABSENT});
+}
+
 struct notice workplace_read_notice(const struct workplace *workplace)
 {
     struct notice notice = {ORDER_WAIT, 0};

@@ -48,6 +48,7 @@ bool workplace_create(struct workplace *workplace, const char *folder);
 bool workplace_write_setup(const struct workplace *workplace, const struct setup *setup);
 void workplace_post_notice(const struct workplace *workplace, struct notice notice);
 void workplace_read_reports(const struct workplace *workplace, struct rank_report *reports);
+void workplace_clear_board(const struct workplace *workplace);
 void workplace_remove(void);
 
 /* For a supervisor. The first waits for the coordinator. A coordinator that is gone says to leave. */
