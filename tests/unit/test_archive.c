@@ -196,6 +196,22 @@ TEST(stored_numbers_stay_put)
     assert_int_equal(hash_text(names), 0x249e2333123bef04);
 }
 
+TEST(those_of_version_2_stay_put_too)
+{
+    SCOPED char *names = NULL;
+    for (int id = F_OBJECT_STATE + 1; id <= F_POINTER; id++)
+        text_append(&names, "%s %d ", field_table[id].name, field_is_list(id));
+    for (int id = H_2DOUBLE_PRECISION + 1; id <= H_INFO_ENV; id++)
+        text_append(&names, "%s ", predefined_table[id].name);
+    for (int i = POSITION_OF_TYPECLASS_COMPLEX + 1; i <= POSITION_OF_DISPLACEMENT_CURRENT; i++)
+        text_append(&names, "%s ", constant_table[i].name);
+    for (int i = 0; i <= POSITION_OF_MODE_SEQUENTIAL; i++)
+        text_append(&names, "%s ", mode_table[i].name);
+    for (int i = CLASS_NONE + 1; i <= CLASS_RMA_SHARED; i++)
+        text_append(&names, "%s ", error_class_names[i]);
+    assert_int_equal(hash_text(names), 0xbdab054e9da7104d);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -207,6 +223,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_newer_format_is_refused_by_number, begin_run, end_run),
         cmocka_unit_test_setup_teardown(any_bytes_decode_safely, begin_run, end_run),
         cmocka_unit_test(stored_numbers_stay_put),
+        cmocka_unit_test(those_of_version_2_stay_put_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
