@@ -32,6 +32,8 @@ function(end_to_end script)
   set_tests_properties(${name} PROPERTIES RUN_SERIAL ON SKIP_RETURN_CODE 77)
 endfunction()
 
+include(coverage.cmake OPTIONAL)
+
 foreach(script command-line installed newer-forms farm segments live)
   end_to_end(${script})
 endforeach()

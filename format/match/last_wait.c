@@ -53,6 +53,11 @@ static bool same_question(const struct call *one, const struct call *other)
            (!a.length || memcmp(a.items, b.items, (size_t)a.length * sizeof *a.items) == 0);
 }
 
+bool last_wait_is_glance(const struct last_wait *wait, const struct call *call)
+{
+    return call->function->forms & FORM_POLL && !(wait->polls && same_question(&wait->call, call));
+}
+
 static void add_requests(struct last_wait *wait, const struct call *call)
 {
     struct list requests = call_requests(call);

@@ -199,6 +199,9 @@ bool call_ends_job(const struct trace *trace, const struct call *call);
 void last_wait_follow(struct matcher *matcher, const struct call *call);
 void last_wait_conclude(struct matcher *matcher, int rank);
 
+/* Whether the call is a poll that does not repeat the one before it. */
+bool last_wait_is_glance(const struct last_wait *wait, const struct call *call);
+
 /* groups.c. The first gives NULL for an unknown handle, and the second a part of its argument. */
 const struct rank_group *groups_get(const struct rank_state *state, int64_t handle);
 struct rank_group group_side(const struct rank_group *group, const struct vantage *vantage, bool remote);

@@ -99,6 +99,7 @@ static bool has_event_for(const struct call *call, int64_t request)
 static void complete_requests(struct matcher *matcher, const struct call *call)
 {
     struct rank_state *state = &matcher->ranks[call->rank];
+    bool is_glance = last_wait_is_glance(&state->wait, call);
     for (int64_t n = 0, count = call_completion_count(call); n < count; n++) {
         int64_t handle = call_requests(call).items[call_completion_position(call, n)];
         struct request *request = rank_request(state, handle);
@@ -106,6 +107,7 @@ static void complete_requests(struct matcher *matcher, const struct call *call)
             continue;
         if (request->active) {
             let_go(matcher, request->active); /* another thread did, while this one waited */
+            request->active->glanced_at = is_glance;
             step_finish(matcher, request->active, call);
         }
         transfer_release(request->active);

@@ -51,10 +51,11 @@ struct transfer {
     bool sends, receives; /* a message, that is: not with MPI_PROC_NULL, nor in a collective */
     bool peeks;           /* it sees a message without taking it */
     bool is_pattern;
-    bool started; /* a matched probe's receive is not, until MPI_Mrecv */
-    bool invalid; /* its arguments are invalid or unknown, so it has no buffers */
-    bool done;    /* the application saw it complete */
-    bool freed;   /* the application gave it up before that */
+    bool started;    /* a matched probe's receive is not, until MPI_Mrecv */
+    bool invalid;    /* its arguments are invalid or unknown, so it has no buffers */
+    bool done;       /* the application saw it complete */
+    bool glanced_at; /* in a test that it did not have to repeat */
+    bool freed;      /* the application gave it up before that */
     bool cancelling;
     bool cancelled;
     bool failed;    /* it completed with an error */

@@ -205,6 +205,9 @@ void requests_complete(void);
 void requests_cancel(void);
 void requests_free(void);
 
+/* Completes the sends that linger: all of them, or those that need no waiting. */
+void requests_reap(bool waits);
+
 /* partitions.c */
 void partitions_ready(void);
 void partitions_await(void);

@@ -1,5 +1,7 @@
 /* Requests complete where they completed in the recording. A poll that succeeded spins until it does, one
  * that succeeds early keeps its result, and MPI_Waitany is shown only the request that it took. */
+#include <stdlib.h>
+
 #include "replayer/engine/engine.h"
 
 struct engine_request *request_for(int64_t id)
@@ -135,6 +137,48 @@ static bool any_is_active(struct list requests)
     return false;
 }
 
+static ARRAY(struct engine_request *) lingering;
+
+/* Other threads may run during a call, so a request is out of the list while it is tried. */
+void requests_reap(bool waits)
+{
+    for (size_t i = lingering.count; i-- > 0; i = MIN(i, lingering.count)) {
+        struct engine_request *request = lingering.items[i];
+        int done = waits;
+        lingering.items[i] = lingering.items[--lingering.count];
+        bool failed =
+            step_failed(waits ? ISSUE(Wait, (word)&request->handle, engine.abi.status_ignore)
+                              : ISSUE(Test, (word)&request->handle, (word)&done, engine.abi.status_ignore),
+                        false);
+        if (!done && !failed) {
+            *array_push(&lingering) = request;
+            continue;
+        }
+        live_finish(&request->live, 0, failed);
+        scratch_clear(&request->scratch);
+        free(request->scratch.items);
+        free(request);
+    }
+}
+
+/* Their numbers are free for other requests, as they were in the recording. */
+static bool set_aside_lingering(struct list requests)
+{
+    bool found = false;
+    for (int64_t i = 0; i < requests.length; i++) {
+        if (!is_active(requests.items[i]) ||
+            !(request_for(requests.items[i])->live.plan->flags & PLAN_MAY_LINGER))
+            continue;
+        struct engine_request *request = request_for(requests.items[i]);
+        engine.requests.items[requests.items[i] - H_FIRST_MADE] = NULL;
+        requests.items[i] = H_NULL;
+        requests_reap(false);
+        *array_push(&lingering) = request;
+        found = true;
+    }
+    return found;
+}
+
 void requests_complete(void)
 {
     struct call *call = &worker->call;
@@ -153,6 +197,8 @@ void requests_complete(void)
         else
             again = !failed && completed_some && call_completion_count(call) &&
                     any_is_active(call_requests(call));
+        if (again && completed_some && set_aside_lingering(call_requests(call)))
+            again = any_is_active(call_requests(call));
     }
     access_finish_noted(0, may_fail);
 }

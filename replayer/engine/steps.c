@@ -264,6 +264,10 @@ static void run_by_family(const struct call *call)
     case FAMILY_INIT:
         start_mpi();
         break;
+    case FAMILY_FINALIZE:
+        requests_reap(true);
+        step_make_call();
+        break;
     default:
         if (call->function->id == FN_Request_free) {
             requests_free();

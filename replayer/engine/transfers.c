@@ -56,8 +56,9 @@ void live_locate(struct live *live, const struct plan_transfer *plan)
 {
     *live = (struct live){plan, recorded_buffer(&plan->send), recorded_buffer(&plan->receive)};
     struct span send = buffer_span(&live->send);
-    live->send_shift =
-        plan->flags & (PLAN_NEEDS_COPY | PLAN_MOVED_ASIDE) ? make_copy(live, send) : arena_shift(send);
+    live->send_shift = plan->flags & (PLAN_NEEDS_COPY | PLAN_MOVED_ASIDE | PLAN_MAY_LINGER)
+                           ? make_copy(live, send)
+                           : arena_shift(send);
     live->receive_shift = arena_shift(buffer_span(&live->receive));
     shift_buffer(&live->send, live->send_shift);
     shift_buffer(&live->receive, live->receive_shift);

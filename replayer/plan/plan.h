@@ -97,6 +97,7 @@ enum transfer_flag {
     PLAN_RETAGGED = 1 << 12,    /* `send_tag` counts down from the unused tag */
     PLAN_MAY_RACE = 1 << 13,    /* a probe that other threads may get ahead of */
     PLAN_MOVED_ASIDE = 1 << 14, /* like PLAN_NEEDS_COPY, for the sake of another thread */
+    PLAN_MAY_LINGER = 1 << 15,  /* a send, from a copy, that need not be complete where a test found it so */
 };
 
 struct plan_transfer {

@@ -97,9 +97,19 @@ static void on_change(void *context, const struct transfer *transfer)
         media_follow_change(planner, transfer);
 }
 
+/* A test found the send complete only because the library had buffered it. The application did not insist on
+ * that, so a replay that did would deadlock where the application does not. */
+static bool may_linger(const struct transfer *send, const struct transfer *receive)
+{
+    return send->glanced_at && send->ended < receive->began && !send->receives && !send->pattern_mark &&
+           !send->overlapped && !transfer_has_form(send, FORM_BUFFERED);
+}
+
 static void on_message(void *context, const struct transfer *send, const struct transfer *receive)
 {
     struct planner *planner = context;
+    if (send->mark && may_linger(send, receive))
+        planned(planner, send)->flags |= PLAN_MAY_LINGER;
     planner_separate_threads(planner, send, receive);
     if (planner->media)
         media_follow_message(planner, send, receive);

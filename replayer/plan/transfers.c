@@ -243,8 +243,9 @@ void planner_update_transfer(struct planner *planner, const struct transfer *tra
         transfer->is_short[1])
         update_details(planner, transfer);
     struct plan_transfer *stored = planned(planner, transfer);
-    stored->flags = (uint16_t)(flags_of(planner, transfer) |
-                               (stored->flags & (PLAN_VARIES | PLAN_RETAGGED | PLAN_MOVED_ASIDE)));
+    stored->flags =
+        (uint16_t)(flags_of(planner, transfer) |
+                   (stored->flags & (PLAN_VARIES | PLAN_RETAGGED | PLAN_MOVED_ASIDE | PLAN_MAY_LINGER)));
     stored->partner = (plan_ref)(transfer->collective ? transfer->collective->mark : transfer->sender.mark);
     struct plan_transfer *pattern = plan_at(&planner->plan, (plan_ref)transfer->pattern_mark);
     if (pattern &&

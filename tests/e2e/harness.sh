@@ -59,6 +59,7 @@ use() {
     launcher=$(launcher_of "$mpi") || skip "$mpi is not installed"
     mpiexec=("$launcher")
     [[ $mpi != *openmpi* ]] || mpiexec+=(--allow-run-as-root --oversubscribe)
+    [[ $mpi != impi-* ]] || mpiexec=(env I_MPI_ROOT="${launcher%/bin/*}" PATH="${launcher%/*}:$PATH" "$launcher")
 }
 
 # For tests that need the bugs of Debian 12's libraries.
@@ -66,17 +67,23 @@ need_debian_12() {
     grep -q '^VERSION_CODENAME=bookworm' /etc/os-release || skip "the system's MPI libraries have other bugs"
 }
 
+# c_compiler ARGUMENT...: that of the library in use. Intel's run-time package has no header; it has MPICH's ABI.
+c_compiler() {
+    local prefix=${launcher%/bin/*}
+    case $mpi in
+    debian-*) "mpicc.${mpi#debian-}" "$@" ;;
+    impi-*) gcc "$@" -I"/usr/include/$(gcc -dumpmachine)/mpich" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi ;;
+    *) gcc "$@" -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi ;;
+    esac
+}
+
 # compile SOURCE [FLAG...]: makes a program named after the source, which is relative to tests/.
 compile() {
-    local source=$tests/$1 name=${1##*/} prefix=${launcher%/bin/*}
+    local source=$tests/$1 name=${1##*/} compiler=c_compiler
     shift
-    if [[ $source == *90 ]]; then
-        "mpif90.${mpi#debian-}" -w -g "$source" -o "${name%.*}" "$@"
-    elif [[ $mpi == debian-* ]]; then
-        "mpicc.${mpi#debian-}" -w -g -D_GNU_SOURCE "$source" -o "${name%.*}" "$@"
-    else
-        gcc -w -g -D_GNU_SOURCE "$source" -o "${name%.*}" "$@" -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi
-    fi
+    [[ $source != *90 ]] || compiler=mpif90.${mpi#debian-}
+    [[ $source != *.cpp ]] || compiler=mpicxx.${mpi#debian-}
+    "$compiler" -w -g -D_GNU_SOURCE "$source" -o "${name%.*}" "$@"
 }
 
 # fixture NAME [FLAG...]: builds ./NAME.so, to be preloaded. It must not pull an MPI library in by itself.
@@ -212,10 +219,11 @@ expect_valid_otf2() {
     otf2-print --silent -Werror "$1/trace.otf2" >/dev/null || fail "otf2-print rejects $1"
 }
 
+# expect_clean_everywhere TRACE [MPI...]: on Debian's two libraries, and on those named.
 expect_clean_everywhere() {
     local target
-    for target in debian-mpich debian-openmpi; do
-        replay 0 "$1" $target
+    for target in debian-mpich debian-openmpi "${@:2}"; do
+        replay 0 "$1" "$target"
         expect '.verdict == "clean" and .skipped == [] and .checked_bytes > 0 and .reproduced == null'
     done
 }

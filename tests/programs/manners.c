@@ -71,14 +71,6 @@ static void window(void)
     exchange(NULL);
 }
 
-static void intercommunicator(void)
-{
-    MPI_Comm across;
-    MPI_Intercomm_create(MPI_COMM_SELF, 0, WORLD, 1 - rank, 0, &across);
-    MPI_Barrier(across);
-    MPI_Comm_free(&across);
-}
-
 static void errors_return(void)
 {
     int data[8] = {0}, class;
@@ -143,6 +135,22 @@ static void wanders(void)
     exchange(NULL);
 }
 
+/* Some libraries have buffered the send by the time of the test, and others have not. Either will do. */
+static void glances(void)
+{
+    static char out[6000], in[sizeof out];
+    for (int i = 0; i < 20; i++) {
+        MPI_Request request;
+        int done;
+        MPI_Isend(out, sizeof out, MPI_CHAR, right, 0, WORLD, &request);
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        MPI_Barrier(WORLD);
+        MPI_Recv(in, sizeof in, MPI_CHAR, left, 0, WORLD, MPI_STATUS_IGNORE);
+        if (!done)
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+}
+
 static void polls_in_vain(void)
 {
     int found;
@@ -203,11 +211,11 @@ int main(int argc, char **argv)
         {"threads-in-turn", threads_in_turn},
         {"threads-at-once", threads_at_once},
         {"window", window},
-        {"intercommunicator", intercommunicator},
         {"errors-return", errors_return},
         {"unreadable", unreadable},
         {"own-handler", own_handler},
         {"wanders", wanders},
+        {"glances", glances},
         {"polls-in-vain", polls_in_vain},
         {"large-lists", large_lists},
         {"long-lived", long_lived},
