@@ -18,6 +18,33 @@
     ENTRY_POINT(PMPI_##name, FN_##name, BY_PMPI)
 #include "format/calls/calls.def"
 
+/* Open MPI 4's names for the persistent collectives. */
+#define EARLY(name)                                                                                          \
+    ENTRY_POINT(MPIX_##name##_init, FN_##name##_init, BY_MPI)                                                \
+    ENTRY_POINT(PMPIX_##name##_init, FN_##name##_init, BY_PMPI)
+EARLY(Allgather)
+EARLY(Allgatherv)
+EARLY(Allreduce)
+EARLY(Alltoall)
+EARLY(Alltoallv)
+EARLY(Alltoallw)
+EARLY(Barrier)
+EARLY(Bcast)
+EARLY(Exscan)
+EARLY(Gather)
+EARLY(Gatherv)
+EARLY(Neighbor_allgather)
+EARLY(Neighbor_allgatherv)
+EARLY(Neighbor_alltoall)
+EARLY(Neighbor_alltoallv)
+EARLY(Neighbor_alltoallw)
+EARLY(Reduce)
+EARLY(Reduce_scatter)
+EARLY(Reduce_scatter_block)
+EARLY(Scan)
+EARLY(Scatter)
+EARLY(Scatterv)
+
 #define OP_CREATE_X(symbol, entrance)                                                                        \
     EXPORTED word symbol(word a, word b, word c, word d, word e)                                             \
     {                                                                                                        \

@@ -185,7 +185,7 @@ static void end_collective(const struct operation *operation, struct call *call,
 {
     struct event *event = call_add_event(call, EVENT_COLLECTIVE_END, request);
     event->comm = operation->comm->id;
-    event->peer = family_has_root(operation->function->family) ? MAX(-1, operation->peer) : -1;
+    event->peer = family_has_root(operation->function->family) ? operation->peer : -1;
     event->collective = schema_collective(operation->function);
     event->sent_bytes = buffer_bytes(&operation->exchange.send);
     event->bytes = buffer_bytes(&operation->exchange.receive);

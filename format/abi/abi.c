@@ -42,6 +42,11 @@ mpi_function *abi_function(void *library, const struct function *function)
 {
     char name[64];
     snprintf(name, sizeof name, "P%s", function->name);
+    void *found = dlsym(library, name);
+    if (found || !family_is_collective(function->family) || !(function->forms & FORM_PERSISTENT))
+        return (mpi_function *)found;
+    /* Open MPI 4 had these before the standard did. */
+    snprintf(name, sizeof name, "PMPIX_%s", function->name + strlen("MPI_"));
     return (mpi_function *)dlsym(library, name);
 }
 

@@ -93,13 +93,19 @@ static void write_parameters(struct sealing *sealing, OTF2_EvtWriter *writer, co
     }
 }
 
+static uint32_t peer_of(const struct event *event)
+{
+    if (event->kind == EVENT_COLLECTIVE_END && (event->peer == C_ROOT || event->peer == C_PROC_NULL))
+        return event->peer == C_ROOT ? OTF2_COLLECTIVE_ROOT_SELF : OTF2_COLLECTIVE_ROOT_THIS_GROUP;
+    return event->peer < 0 ? OTF2_UNDEFINED_UINT32 : (uint32_t)event->peer;
+}
+
 static void write_event(struct sealing *sealing, OTF2_EvtWriter *writer, const struct event *event)
 {
     OTF2_AttributeList *attributes = sealing->attributes;
     OTF2_TimeStamp time = sealing->time;
     OTF2_CommRef comm = comm_ref(sealing, event->comm);
-    uint32_t peer = event->peer < 0 ? OTF2_UNDEFINED_UINT32 : (uint32_t)event->peer,
-             tag = (uint32_t)event->tag;
+    uint32_t peer = peer_of(event), tag = (uint32_t)event->tag;
     uint64_t bytes = (uint64_t)event->bytes, sent = (uint64_t)event->sent_bytes,
              request = (uint64_t)event->request;
     OTF2_CollectiveOp collective = (OTF2_CollectiveOp)event->collective;

@@ -116,6 +116,10 @@ static struct failure *add_hang(struct checker *checker, const bool *stuck, cons
             if (stuck[rank])
                 ranges_add(&finding->ranks, rank);
         }
+        /* Timing decides whether a transfer stalls in the call that begins it or in one that waits for it. */
+        for (int rank = first.rank; rank < checker->trace->ranks; rank++)
+            for (size_t i = 0; stuck[rank] && i < checker->matcher->ranks[rank].wait.transfers.count; i++)
+                *array_push(&failure->places) = checker->matcher->ranks[rank].wait.transfers.items[i]->place;
         describe_waiting(checker, &core, false, &failure->details);
         describe_waiting(checker, &others, true, &failure->details);
     }

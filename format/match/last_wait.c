@@ -174,8 +174,9 @@ void last_wait_conclude(struct matcher *matcher, int rank)
     if (wait->has_probe && !wait->mixed)
         stand_in_for_probe(matcher, rank);
     epochs_add_awaited(matcher, rank,
-                       trace_number(matcher->trace, rank, PROPERTY_LAST_ALIVE) - wait->since >=
-                           POLLING_NANOSECONDS);
+                       trace_ended(matcher->trace, rank, ENDING_STUCK) ||
+                           trace_number(matcher->trace, rank, PROPERTY_LAST_ALIVE) - wait->since >=
+                               POLLING_NANOSECONDS);
     const struct holding *file =
         wait->call.function->family == FAMILY_SPLIT_END ? rank_holding(state, &wait->call) : NULL;
     if (file && file->pending.count)

@@ -53,7 +53,7 @@ static void disarm_hint(struct call *call)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_,:*- ";
     const char *key = call_text(call, F_NAME), *value = call_text(call, F_VALUE);
-    if (strcmp(key, "cb_config_list") == 0 && !text_starts_with(value, "*:"))
+    if (strcmp(key, "cb_config_list") == 0 && (!text_starts_with(value, "*:") || strchr(value, ',')))
         call_set_text(call, F_VALUE, "*:1");
     else if (strcmp(key, "romio_filesystem_type") == 0)
         call_set_text(call, F_VALUE, "ufs:");

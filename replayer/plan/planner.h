@@ -34,6 +34,7 @@ struct thread_plan {
 
     /* Only in a rank whose threads may be in MPI at once. */
     int64_t last_left;
+    int64_t promised_message;         /* by its last step, which never returned */
     ARRAY(struct plan_await) awaited; /* by thread: the most that it has waited for */
     range_list touched;               /* the memory of all its transfers so far */
     ARRAY(struct memory_use) uses;    /* a ring of the latest */

@@ -101,6 +101,12 @@ static void follow_handle(struct rank_plan *rank, const struct call *call, enum 
                       (size_t)(step << THREAD_BITS | call->thread));
 }
 
+/* A call that completes a trace may receive the message that an unfinished probe was about to return. */
+static bool needs_result_of(const struct thread_plan *other, const struct call *call)
+{
+    return other->promised_message && other->promised_message == call->values[F_MESSAGE];
+}
+
 void planner_order_threads(struct planner *planner, const struct call *call, const struct match_step *step)
 {
     struct rank_plan *rank = &planner->ranks[call->rank];
@@ -120,7 +126,8 @@ void planner_order_threads(struct planner *planner, const struct call *call, con
         const struct thread_plan *other = &rank->threads.items[thread];
         if (other == own || !other->steps)
             continue;
-        struct plan_await await = {thread, other->steps - (other->last_left > call->entered)};
+        struct plan_await await = {
+            thread, other->steps - (other->last_left > call->entered && !needs_result_of(other, call))};
         await.essential_steps =
             may_overtake(planner, call) ? MIN(await.steps, essential[thread]) : await.steps;
         struct plan_await *before = array_slot(&own->awaited, thread);
@@ -129,6 +136,7 @@ void planner_order_threads(struct planner *planner, const struct call *call, con
         before->steps = MAX(before->steps, await.steps);
         before->essential_steps = MAX(before->essential_steps, await.essential_steps);
     }
+    own->promised_message = call_returned(call) ? 0 : call->values[F_NEWMESSAGE];
 }
 
 /* Which thread's message a thread gets is a race. To settle it as it went, each pair of threads but the first

@@ -49,8 +49,16 @@ launcher_of() {
     if [[ $1 == debian-* ]]; then
         command -v "mpiexec.${1#debian-}"
     else
-        command -v "${MPI_VERSIONS:-$HOME/.cache/mpi-versions}/$1/bin/mpiexec"
+        command -v "${MPI_VERSIONS:-$HOME/.cache/mpi-versions}/${1%-abi}/bin/mpiexec"
     fi
+}
+
+# What --mpi is given for it. With "-abi" at its end, the name stands for the build with MPI-5's standard ABI.
+target_of() {
+    local found
+    found=$(launcher_of "$1") || return
+    [[ $1 != *-abi ]] || found=${found%/bin/*}/lib/libmpi_abi.so
+    echo "$found"
 }
 
 # use MPI: selects the library that programs are compiled for and run on.
@@ -72,6 +80,7 @@ c_compiler() {
     local prefix=${launcher%/bin/*}
     case $mpi in
     debian-*) "mpicc.${mpi#debian-}" "$@" ;;
+    *-abi) gcc -DMPI_ABI "$@" -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi_abi ;;
     impi-*) gcc "$@" -I"/usr/include/$(gcc -dumpmachine)/mpich" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi ;;
     *) gcc "$@" -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi ;;
     esac
@@ -192,7 +201,7 @@ record_hang() {
 # replay STATUS TRACE MPI [OPTION...]: the JSON goes to ./out.
 replay() {
     local status=$1 trace=$2 target
-    target=$(launcher_of "$3") || skip "$3 is not installed"
+    target=$(target_of "$3") || skip "$3 is not installed"
     shift 3
     run "$status" mpireplay "$trace" --mpi "$target" --json "$@"
 }
