@@ -247,12 +247,21 @@ static void end_passage(struct passage *passage)
         session_follow(function);
 }
 
+/* One of these is the first call of a module that does not know its library. */
+static bool is_introduction(enum function_id id)
+{
+    return id == FN_Initialized || id == FN_Get_version || id == FN_Get_library_version ||
+           function_table[id].family == FAMILY_INIT;
+}
+
 word intercept(enum function_id id, enum entrance entrance, word *arguments, void *const *entry_frame,
                void *caller)
 {
     mpi_function *next = library_next(id, entrance);
     if (!next)
         return answer_without_library(id, arguments);
+    if (is_introduction(id))
+        weak_references_mend();
     if (!session.recording) {
         if (function_table[id].family == FAMILY_INIT)
             return start_mpi(id, next, arguments, entry_frame, caller);

@@ -33,5 +33,8 @@ mpi_function *library_own(enum function_id id);
 /* Whether another tool stands between us and the library for this function. */
 bool library_is_wrapped(const struct function *function);
 
+/* weak_references.c. To be called before a newly loaded module asks what the library has. */
+void weak_references_mend(void);
+
 /* The paths of all loaded modules, and of those that are MPI libraries, one a line. To be freed. */
 void library_list_modules(char **all, char **mpi_libraries);

@@ -60,6 +60,13 @@ void step_finish(struct matcher *matcher, struct transfer *transfer, const struc
     *array_push(&matcher->step.finished) = transfer_retain(transfer);
 }
 
+int64_t matcher_spare_handle(const struct matcher *matcher, int rank, size_t in_use)
+{
+    enum { LEFT_TO_OTHER_THREADS = 4096 };
+    bool others_go_on = matcher->ranks[rank].threaded && !matcher->ended;
+    return H_FIRST_MADE + MAX((int64_t)in_use, others_go_on ? LEFT_TO_OTHER_THREADS : 0);
+}
+
 static struct transfer *take_message(struct rank_state *state, const struct call *call)
 {
     size_t slot = (size_t)call->values[F_MESSAGE] - H_FIRST_MADE;
@@ -120,7 +127,7 @@ static void begin_probe(struct matcher *matcher, struct call *call, const struct
         return;
     /* A matched probe takes the message, and so stands in the channel for the receive to come. */
     if (call->values[F_NEWMESSAGE] < H_FIRST_MADE)
-        call_set(call, F_NEWMESSAGE, H_FIRST_MADE + (int64_t)state->messages.count);
+        call_set(call, F_NEWMESSAGE, matcher_spare_handle(matcher, call->rank, state->messages.count));
     struct transfer **slot = array_slot(&state->messages, call->values[F_NEWMESSAGE] - H_FIRST_MADE);
     transfer_release(*slot);
     *slot = transfer_copy(probe);

@@ -148,6 +148,9 @@ struct membership *matcher_membership(struct matcher *matcher, int rank, int64_t
 /* The rank in MPI_COMM_WORLD of a transfer's peer. */
 int matcher_world_rank(const struct matcher *matcher, const struct transfer *transfer, int64_t position);
 
+/* For a call that never returned its handle, or that completes the trace. */
+int64_t matcher_spare_handle(const struct matcher *matcher, int rank, size_t in_use);
+
 /* These put a transfer in the step. The first takes over the caller's hold. */
 void step_start(struct matcher *matcher, struct transfer *transfer, const struct call *call);
 void step_finish(struct matcher *matcher, struct transfer *transfer, const struct call *call);

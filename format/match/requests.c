@@ -32,7 +32,7 @@ void requests_add(struct matcher *matcher, struct call *call, struct transfer *t
 {
     struct rank_state *state = &matcher->ranks[call->rank];
     if (call->values[F_NEWREQUEST] < H_FIRST_MADE)
-        call_set(call, F_NEWREQUEST, H_FIRST_MADE + (int64_t)state->requests.count);
+        call_set(call, F_NEWREQUEST, matcher_spare_handle(matcher, call->rank, state->requests.count));
     transfer->request = call->values[F_NEWREQUEST];
     struct request *request = array_slot(&state->requests, transfer->request - H_FIRST_MADE);
     request_forget(request);

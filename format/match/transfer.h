@@ -64,6 +64,20 @@ struct transfer {
 
     bool held_back; /* until the application says that it is ready, or complete */
     bool dropped;   /* a replay leaves it out */
+    bool commutes;
+    bool is_high; /* in a merge */
+
+    bool resolved;    /* `got_source` and `got_tag` are known */
+    bool tag_decided; /* by us, for a wildcard that the trace ends without resolving */
+    bool shadows;     /* an unresolved wildcard that could have taken a later receive's message */
+
+    /* How it shares memory with other transfers in flight. */
+    bool crowded;    /* another buffer is close to its receive buffer */
+    bool overlapped; /* it shares bytes with another, and one of the two writes them */
+    bool needs_copy; /* it reads bytes that another needs to hold different values */
+    int64_t fill;    /* transfers that read the same bytes have the same */
+    span_list sorted_runs[2];
+
     enum signal signal;
     uint64_t lane; /* keeps it apart from ordinary messages with the same envelope */
     int64_t partitions, partitions_ready;
@@ -75,30 +89,18 @@ struct transfer {
 
     int64_t dest, send_tag;
     int64_t source, receive_tag; /* as posted */
-    bool resolved;               /* the next two are known */
     int64_t got_source, got_tag, got_bytes;
-    bool tag_decided; /* by us, for a wildcard that the trace ends without resolving */
-    bool shadows;     /* an unresolved wildcard that could have taken a later receive's message */
     struct partner sender, receiver;
     struct transfer *probe; /* the matched probe that took its message */
 
     int64_t root; /* negative where the call does not say */
     int64_t op, newcomm;
-    bool commutes;
-    bool is_high; /* in a merge */
     struct collective *collective;
     uint64_t pattern_key, pattern_mark; /* of the persistent request that it is a start of */
 
     int64_t sent_hash, received_hash, low, high;
     int64_t unreadable[2]; /* in the send and the receive buffer */
     bool is_short[2];
-
-    /* How it shares memory with other transfers in flight. */
-    bool crowded;    /* another buffer is close to its receive buffer */
-    bool overlapped; /* it shares bytes with another, and one of the two writes them */
-    bool needs_copy; /* it reads bytes that another needs to hold different values */
-    int64_t fill;    /* transfers that read the same bytes have the same */
-    span_list sorted_runs[2];
 
     struct transfer *next_send, *next_receive;
 };

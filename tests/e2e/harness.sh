@@ -86,11 +86,19 @@ c_compiler() {
     esac
 }
 
+fortran_compiler() {
+    local prefix=${launcher%/bin/*}
+    case $mpi in
+    debian-*) "mpif90.${mpi#debian-}" "$@" ;;
+    *) gfortran -fallow-argument-mismatch "$@" -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpifort -lmpi ;;
+    esac
+}
+
 # compile SOURCE [FLAG...]: makes a program named after the source, which is relative to tests/.
 compile() {
     local source=$tests/$1 name=${1##*/} compiler=c_compiler
     shift
-    [[ $source != *90 ]] || compiler=mpif90.${mpi#debian-}
+    [[ $source != *90 ]] || compiler=fortran_compiler
     [[ $source != *.cpp ]] || compiler=mpicxx.${mpi#debian-}
     "$compiler" -w -g -D_GNU_SOURCE "$source" -o "${name%.*}" "$@"
 }

@@ -3,7 +3,7 @@ source "$(dirname "$0")/harness.sh"
 use "$1"
 compile programs/manners.c -pthread
 
-for scenario in threads-in-turn threads-at-once window unreadable own-handler wanders glances large-lists; do
+for scenario in threads-in-turn threads-at-once window unreadable own-handler wanders glances asks-weakly large-lists; do
     record trace 2 ./manners $scenario
     [[ $(grep -c '^mpirecord:' job) == 1 ]] || fail "expected one line from the recorder"
     expect_valid_otf2 trace

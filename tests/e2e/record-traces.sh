@@ -8,7 +8,9 @@ mount -t tmpfs tmpfs /opt
 cmake --install "$build" --prefix /opt/mpireplay >/dev/null
 recorder=/opt/mpireplay/lib/librecord.so
 yielder=/opt/mpireplay/lib/mpireplay/libyield.so
-mkdir /opt/app
+mkdir /opt/app /opt/mpi
+mount --bind "${MPI_VERSIONS:-$HOME/.cache/mpi-versions}" /opt/mpi
+export MPI_VERSIONS=/opt/mpi
 cd /opt/app
 ulimit -c 0
 neutral=-ffile-prefix-map=${tests%/*}/=
@@ -23,11 +25,13 @@ keep() {
     mv trace "$traces/$name"
 }
 
-while IFS=$'\t' read -r name _ ranks settings fails_on passes_on _; do
+while IFS=$'\t' read -r name verdict ranks settings fails_on passes_on every_run _; do
     read -ra settings <<<"${settings#-}"
-    use "$([[ $fails_on == debian-* ]] && echo "$fails_on" || echo "$passes_on")"
+    use "$([[ $fails_on =~ ^(debian-|mpich-5) && $every_run == yes ]] && echo "$fails_on" || echo "$passes_on")"
     compile "cases/$name.c" "$neutral"
-    keep "$name" record_ending "$ranks" env "${settings[@]}" "./$name"
+    how=record_ending
+    [[ $verdict != hang || $mpi != "$fails_on" ]] || how=record_hang
+    keep "$name" $how "$ranks" env "${settings[@]}" "./$name"
 done < <(tail -n +2 "$tests/cases/cases.tsv")
 
 use debian-openmpi

@@ -151,6 +151,17 @@ static void glances(void)
     }
 }
 
+/* As mpi4py asks what the library has. */
+#pragma weak MPI_Sendrecv
+extern int MPI_Buffer_flush(void) __attribute__((weak));
+
+static void asks_weakly(void)
+{
+    require(MPI_Sendrecv != NULL, "absence");
+    require(!MPI_Buffer_flush == (MPI_VERSION * 10 + MPI_SUBVERSION < 41), "presence");
+    exchange(NULL);
+}
+
 static void polls_in_vain(void)
 {
     int found;
@@ -216,6 +227,7 @@ int main(int argc, char **argv)
         {"own-handler", own_handler},
         {"wanders", wanders},
         {"glances", glances},
+        {"asks-weakly", asks_weakly},
         {"polls-in-vain", polls_in_vain},
         {"large-lists", large_lists},
         {"long-lived", long_lived},
