@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -148,9 +149,17 @@ void evidence_of_signal(const siginfo_t *signal)
     finish_dying(ENDING_SIGNAL, true);
 }
 
+/* The library gives up on a call when it finds its launcher killed. That is the job's ending, and no crash.
+ */
+static bool has_lost_launcher(void)
+{
+    struct pollfd socket = {session.launcher_socket, POLLRDHUP};
+    return this_stream && this_stream->depth && poll(&socket, 1, 0) > 0 && socket.revents & POLLRDHUP;
+}
+
 void evidence_of_exit(int status)
 {
-    if (!begin_dying())
+    if (has_lost_launcher() || !begin_dying())
         return;
     add_number(PROPERTY_EXIT_STATUS, status);
     finish_dying(ENDING_EXIT, false);
@@ -160,7 +169,7 @@ void evidence_of_abort(int error_code)
 {
     static char words[8192];
     int length = 0;
-    if (!begin_dying())
+    if (has_lost_launcher() || !begin_dying())
         return;
     /* MPI_Abort passes the application's number, and MPICH's failed assertions pass 1. */
     bool asked_for = this_stream && this_stream->depth &&

@@ -43,3 +43,15 @@ run 1 mpitrace check trace
 expect_text 'while rank 2 computed'
 replay 0 trace "$mpi"
 expect '.verdict == "clean" and .recorded == "stopped" and .reproduced == null'
+
+# A batch system may kill the launcher first, and MPICH then gives up in the call that was waiting for it.
+[[ $mpi == *mpich* ]] || exit 0
+start_job trace 2 ./faults left-behind
+await 120 shows trace '.verdict == "hang" and (.stack | length > 0)'
+mapfile -t pids < <(descendants "$job")
+kill -KILL "$job" "${pids[0]}"
+await_death "${pids[1]}"
+kill -KILL "${pids[@]}" 2>/dev/null || true
+await_death "${pids[@]}"
+check 1 trace
+expect '.verdict == "hang" and .call == "MPI_Recv" and .other_failures == []'
