@@ -156,8 +156,8 @@ static int64_t hash_members(const struct object *comm)
         return (int64_t)hash_bytes(runs, comm->comm.members.count * sizeof *runs);
     uint64_t sum = 0;
     for (const int64_t *run = runs; run < runs + comm->comm.members.count; run += 3)
-        for (int64_t i = 0; i < run[1]; i++)
-            sum += hash_words(run[0] + i * run[2], position++ < boundary);
+        for (int64_t i = 0; i < run[1]; i++, position++)
+            sum += hash_words(run[0] + i * run[2], position < boundary);
     return (int64_t)sum;
 }
 

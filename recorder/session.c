@@ -134,7 +134,8 @@ void session_follow(const struct function *function)
         session.has_world = starts;
         has_had_world = true;
     }
-    if ((open_models += starts ? 1 : -1) == 0 && has_had_world)
+    int change = starts ? 1 : -1;
+    if (atomic_fetch_add(&open_models, change) + change == 0 && has_had_world)
         finish();
 }
 

@@ -49,7 +49,7 @@ static void generate(const struct plan_space *space, const struct plan_interval 
     } else if (!interval->element) {
         contents_pattern(to, span.low, bytes, space->seed);
         for (int64_t i = 0; i < bytes; i++)
-            to[i] = (uint8_t)(to[i] + number);
+            to[i] += (uint8_t)number; /* NOLINT(clang-analyzer-core.uninitialized.Assign): filled above */
     } else {
         for (int64_t at = span.low - (span.low - interval->low) % size; at < span.high; at += size) {
             uint8_t element[LARGEST_ELEMENT];

@@ -252,7 +252,7 @@ void attributes_follow(const struct call *call);
 
 /* hints.c */
 void hints_run(void);
-void hints_follow(const struct call *making);
+void hints_follow(const struct call *call);
 
 /* steps.c */
 void step_run(void);

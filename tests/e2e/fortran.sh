@@ -3,7 +3,7 @@ source "$(dirname "$0")/harness.sh"
 use "$1"
 # Another gfortran made conda-forge's modules, so only their mpif.h can be used.
 for binding in $([[ $mpi == debian-* ]] && echo 1 2 3 || echo 1); do
-    compile programs/fortran.F90 -DBINDING=$binding
+    compile programs/fortran.F90 -DBINDING="$binding"
     record trace 4 ./fortran
     run 0 mpitrace dump trace --ranks 1 --function isend,allreduce
     expect_text "MPI_Isend.*sent 64 B to 2 tag 5 hash [0-9a-f]{16}  at $(site programs/fortran.F90 'the send')"

@@ -50,6 +50,7 @@ start_job trace 2 ./faults left-behind
 await 120 shows trace '.verdict == "hang" and (.stack | length > 0)'
 mapfile -t pids < <(descendants "$job")
 kill -KILL "$job" "${pids[0]}"
+wait "$job" 2>/dev/null || true
 await_death "${pids[1]}"
 kill -KILL "${pids[@]}" 2>/dev/null || true
 await_death "${pids[@]}"

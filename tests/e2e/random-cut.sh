@@ -1,6 +1,7 @@
 # One rank of a generated program drops out, and leaves the others waiting for it. Nobody is accused, and the trace is
 # completed and replays clean. Arguments: the first and the last seed, and features to draw from.
 source "$(dirname "$0")/harness.sh"
+# shellcheck source=tests/e2e/generated.sh
 source "$tests/e2e/generated.sh"
 first=$1 last=$2
 shift 2

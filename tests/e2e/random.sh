@@ -2,6 +2,7 @@
 # must by itself, with no recorder, fail on that library and pass on the other: then it is the library's bug.
 # Arguments: the two libraries, the first and the last seed, and "large" or features to draw from.
 source "$(dirname "$0")/harness.sh"
+# shellcheck source=tests/e2e/generated.sh
 source "$tests/e2e/generated.sh"
 recording=$1 target=$2 first=$3 last=$4
 shift 4

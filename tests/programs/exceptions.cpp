@@ -4,10 +4,11 @@
 #include <stdexcept>
 #include <vector>
 
-namespace {
+namespace
+{
 // Finalizes after main has returned.
 struct Environment {
-    Environment()
+    Environment() noexcept
     {
         MPI_Init(nullptr, nullptr);
     }
@@ -17,6 +18,7 @@ struct Environment {
     }
 } environment;
 
+// NOLINTNEXTLINE(cert-dcl50-cpp): the signature is MPI's
 void raise(MPI_Comm * /*comm*/, int * /*code*/, ...)
 {
     throw std::runtime_error("MPI refused a call");

@@ -168,7 +168,7 @@ static void reduce(struct meeting *m)
     struct root root = choose_root(m);
     int kind = roll(&m->dice, at.is_inter ? 4 : 6), share = 1 + roll_count(&m->dice) / 32;
     int count = share * at.size * (at.is_inter ? at.peers : 1), first = 0, contributors = at.peers;
-    count_type counts[MOST_RANKS];
+    count_type counts[MOST_RANKS] = {0};
     m->sent.ints = (struct ints){calloc((size_t)count, sizeof(int)), 1, MPI_INT};
     m->received.ints = (struct ints){calloc((size_t)count, sizeof(int)), 1, MPI_INT};
     int *in = m->sent.ints.memory, *out = m->received.ints.memory;

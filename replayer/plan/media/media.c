@@ -99,14 +99,15 @@ void media_conclude(struct planner *planner)
 
 /* Libraries need not deliver the padding of a long double, and a byte that is sent twice cannot have two
  * values. */
+static bool is_plain(const struct buffer *buffer)
+{
+    return !buffer->count || (!buffer->first.type->padded &&
+                              (block_is_dense(buffer->first) || !buffer_overlaps_itself(buffer)));
+}
+
 bool media_has_plain_buffers(const struct transfer *transfer)
 {
-    const struct buffer *sides[] = {&transfer->exchange.send, &transfer->exchange.receive};
-    for (size_t i = 0; i < LENGTH_OF(sides); i++)
-        if (sides[i]->count && (sides[i]->first.type->padded ||
-                                (!block_is_dense(sides[i]->first) && buffer_overlaps_itself(sides[i]))))
-            return false;
-    return true;
+    return is_plain(&transfer->exchange.send) && is_plain(&transfer->exchange.receive);
 }
 
 bool media_is_checked(const struct planner *planner, plan_ref transfer)

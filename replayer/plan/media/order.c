@@ -167,9 +167,11 @@ static void take(struct order *order, struct runner *runner, struct meeting *mee
         if (both) {
             join(order, both, runner->clock);
             join(order, both, meeting->clock);
+            let_go(order, runner->clock);
+            runner->clock = both;
+        } else {
+            hold(order, &runner->clock, meeting->clock);
         }
-        hold(order, &runner->clock, both ? both : meeting->clock);
-        let_go(order, both);
     }
     if (--meeting->takers == 0) {
         hold(order, &meeting->clock, NULL);

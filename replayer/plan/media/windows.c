@@ -137,6 +137,7 @@ static void flush(const struct order *order, struct window_log *window, struct p
             earliest_pending = MIN(earliest_pending, order_tick(order, (*pending)->began));
     array_each (index, &own->unflushed) {
         struct entry *entry = &window->entries.items[*index];
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what is unflushed is among the entries */
         if (call_covers_target(call, entry->target) && entry->access.issued < earliest_pending)
             entry->access.finished = order_tick(order, call->left);
         else
