@@ -37,7 +37,7 @@ for ((seed = first; seed <= last; seed++)); do
     shows trace '.verdict == "clean" and .findings == []' || { confirm check "$recording" "$target" && continue; }
     timeout 240 mpireplay trace --mpi "$(target_of "$target")" --json --timeout 5 >out 2>err </dev/null || true
     holds '.verdict | type == "string"' <out || fail "seed $seed: the replay was not tried"
-    holds '.verdict == "clean"' <out || { confirm "the replay" "$target" "$recording" && continue; }
+    holds '.verdict == "clean"' <out || { confirm "the replay of $(jq -r .call out)" "$target" "$recording" && continue; }
     expect '.skipped == [] and .unchecked_spaces == 0'
     clean=$((clean + 1))
 done

@@ -21,7 +21,7 @@ world.Allreduce(MPI.IN_PLACE, values, op=MPI.MAX)
 assert values == array("d", [size - 1] * 100)
 
 half = world.Split(rank % 2)
-assert half.scatter(list(range(half.size)) if half.rank == 0 else None) == half.rank
+assert half.scatter(range(half.size)) == half.rank
 half.Free()
 
 memory = array("i", [0] * 16)
