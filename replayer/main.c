@@ -8,10 +8,11 @@
 #include "format/support/command.h"
 #include "format/support/text.h"
 #include "replayer/engine/pulse.h"
+#include "replayer/launch/emulation.h"
 #include "replayer/launch/supervisor.h"
 #include "replayer/replay.h"
 
-static int run_engine(char **arguments)
+static int run_engine(char **arguments, bool is_probe)
 {
     int64_t rank, descriptor;
     if (!text_to_integer(arguments[2], 0, INT32_MAX, &rank) ||
@@ -19,7 +20,15 @@ static int run_engine(char **arguments)
         return EXIT_BAD_INPUT;
     if (getenv(SETTING_HOLD))
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    return engine_main(arguments[0], arguments[1], (int)rank, (int)descriptor);
+    return engine_main(arguments[0], arguments[1], (int)rank, (int)descriptor, is_probe);
+}
+
+static int run_supervisor(const char *folder, int rank)
+{
+    if (rank >= 0)
+        return supervisor_main(folder, rank);
+    error_print("the launcher does not tell a process its rank, as those of Open MPI, MPICH and Slurm do");
+    return EXIT_NOT_TRIED;
 }
 
 /* Rank 0 has the same arguments, and says what there is to say about them. */
@@ -40,10 +49,12 @@ int main(int argc, char **argv)
     static struct replay_options options;
     struct launched launched = launcher_facts();
     error_command = "mpireplay";
-    if (argc == 6 && strcmp(argv[1], AS_ENGINE) == 0)
-        return run_engine(argv + 2);
-    if (argc == 3 && strcmp(argv[1], AS_SUPERVISOR) == 0 && launched.rank >= 0)
-        return supervisor_main(argv[2], launched.rank);
+    if (strcmp(basename(argv[0]), EMULATION_SHELL) == 0)
+        return emulation_shell_main(argc, argv);
+    if (argc == 6 && (strcmp(argv[1], AS_ENGINE) == 0 || strcmp(argv[1], AS_PROBE) == 0))
+        return run_engine(argv + 2, strcmp(argv[1], AS_PROBE) == 0);
+    if (argc == 3 && strcmp(argv[1], AS_SUPERVISOR) == 0)
+        return run_supervisor(argv[2], launched.rank);
     if (launched.rank > 0)
         return run_other_rank(argc, argv, launched.rank);
     int status = options_parse(&options, argc, argv);

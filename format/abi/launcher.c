@@ -6,7 +6,7 @@
 
 #include "format/support/files.h"
 #include "format/support/hash.h"
-#include "format/support/process.h"
+#include "format/support/memory.h"
 #include "format/support/text.h"
 
 static int number_in(const char *name)
@@ -76,5 +76,20 @@ uint64_t launcher_job(void)
         return hash_words(hash_of("PMIX_NAMESPACE"), hash_of("OMPI_MCA_orte_precondition_transports"));
     if (getenv("SLURM_STEP_ID") && !getenv("OMPI_COMM_WORLD_RANK"))
         return hash_words(hash_of("SLURM_JOB_ID"), hash_of("SLURM_STEP_ID"));
+    return 0;
+}
+
+int64_t launcher_words_count_processes(const struct command_line *words)
+{
+    static const char *const names[] = {"-n", "-np", "--np", "--n", "--ntasks"};
+    int64_t count;
+    for (size_t i = 1; i < words->count; i++) {
+        for (size_t j = 0; j < LENGTH_OF(names); j++) {
+            const char *rest = text_starts_with(words->items[i], names[j]) ? words->items[i] + strlen(names[j]) : "-";
+            const char *value = *rest ? rest + (*rest == '=') : i + 1 < words->count ? words->items[i + 1] : "";
+            if (text_to_integer(value, 1, INT_MAX, &count))
+                return count;
+        }
+    }
     return 0;
 }

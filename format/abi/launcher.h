@@ -1,7 +1,7 @@
 /* What launchers tell their processes through the environment. */
 #pragma once
 
-#include <stdint.h>
+#include "format/support/process.h"
 
 /* Names this job among all that run at the same time, the same on all its ranks; 0 if the launcher gives no
  * means to. Call it before MPI_Init. */
@@ -15,3 +15,6 @@ struct launched {
     int rank, size, local_size;
 };
 struct launched launcher_facts(void);
+
+/* The number of processes that a launcher's command line asks for, or 0. */
+int64_t launcher_words_count_processes(const struct command_line *words);

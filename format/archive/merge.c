@@ -26,8 +26,10 @@ static void sift_down(struct cursor *heap, int count, int at)
     }
 }
 
-bool trace_read_calls(struct trace *trace, bool (*take)(void *context, struct call *call), void *context)
+bool trace_read_calls(struct trace *trace, call_taker *take, void *context)
 {
+    if (trace->derive_calls)
+        return trace->derive_calls(trace, take, context);
     struct cursor *heap = NEW_ARRAY(struct cursor, trace->ranks);
     int count = 0;
     bool fine = true;

@@ -3,7 +3,6 @@
 
 #include <libgen.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "format/archive/properties.h"
 #include "format/archive/schema.h"
@@ -74,16 +73,6 @@ static bool open_archive(struct trace *trace, const char *path)
     return otf2_check("read", path) && read_version(trace, path) && trace_read_definitions(trace);
 }
 
-/* Reading all ranks side by side holds a file for each. */
-static void allow_open_files(rlim_t needed)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 struct trace *trace_open(const char *path)
 {
     struct trace *trace = NEW(struct trace);
@@ -91,7 +80,8 @@ struct trace *trace_open(const char *path)
         trace_close(trace);
         return NULL;
     }
-    allow_open_files(2 * (rlim_t)trace->ranks + 64);
+    /* Reading all ranks side by side holds a file for each. */
+    files_allow_open(2 * (uint64_t)trace->ranks + 64);
     return trace;
 }
 

@@ -35,6 +35,9 @@ struct region {
     int64_t calls;
 };
 
+/* Returns false to stop, with an error. */
+typedef bool call_taker(void *context, struct call *call);
+
 struct trace {
     char *folder;
     char *temporary; /* where it was sealed to, if not in place */
@@ -51,6 +54,8 @@ struct trace {
     ARRAY(char *) strings;
     ARRAY(uint8_t) attribute_fields, parameter_fields;
     struct OTF2_Reader_struct *archive;
+    /* In place of an archive, in a trace that is derived from another as it is read. */
+    bool (*derive_calls)(struct trace *trace, call_taker *take, void *context);
 };
 
 /* Opens a trace by its anchor or its folder, sealing it first if need be. */
@@ -67,6 +72,12 @@ const struct function *function_in_version(const char *name, int version);
 const char *trace_property(const struct trace *trace, int rank, const char *name);
 int64_t trace_number(const struct trace *trace, int rank, const char *name);
 bool trace_ended(const struct trace *trace, int rank, const char *ending);
+
+/* Whether two ranks' times can be compared exactly. Those of different nodes are only roughly aligned. */
+static inline bool trace_shares_clock(const struct trace *trace, int one, int other)
+{
+    return trace->processes[one].node == trace->processes[other].node;
+}
 
 /* The property of the first rank that has it. */
 const char *trace_any_property(const struct trace *trace, const char *name);
@@ -89,4 +100,4 @@ struct call *rank_reader_next(struct rank_reader *reader);
 bool rank_reader_close(struct rank_reader *reader);
 
 /* Passes every call to `take`, about in the order of time, until that fails. */
-bool trace_read_calls(struct trace *trace, bool (*take)(void *context, struct call *call), void *context);
+bool trace_read_calls(struct trace *trace, call_taker *take, void *context);

@@ -151,6 +151,7 @@ struct collective {
     int64_t made_across; /* the intercommunicator, if a member of either side got it */
     bool awaits_bridge;  /* the other side has not all arrived */
 
+    bool as_split; /* it was completed for ranks whose own colours or groups are unknown */
     uint64_t mark;
     int cursor;   /* free for the buffering analysis */
     bool happens; /* free for the endgame */

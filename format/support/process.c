@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -51,7 +52,7 @@ void command_line_release(struct command_line *line)
     *line = (struct command_line){0};
 }
 
-static void become(char **words, unsigned options, int log, pid_t parent)
+static void become(char **words, unsigned options, int output, int log, pid_t parent)
 {
     if (options & PROCESS_DIES_WITH_PARENT && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
         return;
@@ -61,12 +62,12 @@ static void become(char **words, unsigned options, int log, pid_t parent)
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     if (log >= 0)
         dup2(log, STDERR_FILENO);
-    if (log >= 0 || options & PROCESS_OUTPUT_TO_STDERR)
-        dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (output >= 0)
+        dup2(output, STDOUT_FILENO);
     execvp(words[0], words);
 }
 
-pid_t process_start(struct command_line *line, unsigned options, int log)
+static pid_t start(struct command_line *line, unsigned options, int output, int log)
 {
     int report[2], error = 0;
     array_reserve(line, line->count + 1);
@@ -74,7 +75,7 @@ pid_t process_start(struct command_line *line, unsigned options, int log)
     fflush(NULL);
     pid_t parent = getpid(), child = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
     if (child == 0) {
-        become(line->items, options, log, parent);
+        become(line->items, options, output, log, parent);
         error = errno;
         _exit(write(report[1], &error, sizeof error) < 0 ? EXIT_FAILED : EXIT_NOT_TRIED);
     }
@@ -91,11 +92,39 @@ pid_t process_start(struct command_line *line, unsigned options, int log)
     return -1;
 }
 
+pid_t process_start(struct command_line *line, unsigned options, int log)
+{
+    return start(line, options, log < 0 && options & PROCESS_OUTPUT_TO_STDERR ? STDERR_FILENO : log, log);
+}
+
 int process_wait(pid_t process)
 {
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(process, &status, 0));
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static char *read_and_close(int descriptor)
+{
+    off_t size = MAX(0, lseek(descriptor, 0, SEEK_END));
+    char *text = NEW_ARRAY(char, size + 1);
+    if (pread(descriptor, text, (size_t)size, 0) < 0)
+        *text = '\0';
+    close(descriptor);
+    return text;
+}
+
+int process_capture(struct command_line *line, char **output, char **errors)
+{
+    int kept_output = memfd_create("output", MFD_CLOEXEC), kept_errors = memfd_create("errors", MFD_CLOEXEC);
+    pid_t child = start(line, PROCESS_NO_INPUT, kept_output, kept_errors);
+    siginfo_t ending;
+    while (child > 0 && waitid(P_PID, (id_t)child, &ending, WEXITED | WNOWAIT) != 0 && errno == EINTR)
+        kill(child, process_interruption());
+    int status = child > 0 ? process_wait(child) : -1;
+    *output = read_and_close(kept_output);
+    *errors = read_and_close(kept_errors);
+    return status;
 }
 
 static volatile sig_atomic_t interruption;

@@ -68,6 +68,20 @@ void engine_give_up(void)
     _exit(EXIT_NOT_TRIED);
 }
 
+void engine_confirm_world(void)
+{
+    int rank = -1, size = -1;
+    QUERY(Comm_rank, engine.abi.predefined[H_COMM_WORLD], (word)&rank);
+    QUERY(Comm_size, engine.abi.predefined[H_COMM_WORLD], (word)&size);
+    if (rank != engine.rank || size != plan_header(&engine.plan)->ranks) {
+        error_set("the launcher and the MPI library do not belong together: rank %d became rank %d of %d%s",
+                  engine.rank, rank, size,
+                  getenv("SLURM_STEP_ID") ? "; srun may need --mpi=pmi2 or --mpi=pmix" : "");
+        engine_give_up();
+    }
+    engine.pulse->initialised = true;
+}
+
 static bool has_all_that_is_needed(const char *name)
 {
     const struct plan_header *header = plan_header(&engine.plan);
@@ -81,13 +95,17 @@ static bool has_all_that_is_needed(const char *name)
     return !missing || fail("%s lacks %s, which the trace needs", name, missing);
 }
 
-static bool load_library(const char *path)
+static bool link_to_recorder(void)
 {
     engine.link = dlsym(RTLD_DEFAULT, REPLAY_LINK_SYMBOL);
     if (!engine.link)
         return fail(
             "the recorder was not preloaded into the engine; does the --wrap command clear LD_PRELOAD?");
-    engine.link->active = true;
+    return engine.link->active = true;
+}
+
+static bool load_library(const char *path)
+{
     engine.library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
     if (!engine.library)
         return fail("cannot load the MPI library: %s", dlerror());
@@ -120,7 +138,7 @@ static void give_up_for_memory(void)
     engine_give_up();
 }
 
-int engine_main(const char *folder, const char *library, int rank, int pulse_descriptor)
+int engine_main(const char *folder, const char *library, int rank, int pulse_descriptor, bool is_probe)
 {
     SCOPED char *plan_path = text_format("%s/" WORK_PLAN, folder);
     work_folder = folder;
@@ -131,8 +149,8 @@ int engine_main(const char *folder, const char *library, int rank, int pulse_des
         engine_give_up();
     engine.own = &plan_header(&engine.plan)->rank[rank];
     /* The recorded addresses are taken before the library can take any. */
-    if (!arena_map() || !load_library(library))
+    if ((!is_probe && (!arena_map() || !link_to_recorder())) || !load_library(library))
         engine_give_up();
-    threads_run();
+    (is_probe ? probe_run : threads_run)();
     return engine.findings ? EXIT_ENGINE_FOUND : EXIT_FINE;
 }

@@ -92,10 +92,20 @@ engine_note(const char *kind, const struct plan_transfer *transfer, int64_t offs
 /* The replay cannot be tried here. Passes the last error on, and exits. */
 _Noreturn void engine_give_up(void);
 
+/* After MPI_Init: gives up unless the library agrees with the launcher on the rank and the size. */
+void engine_confirm_world(void);
+
 static inline void engine_show_progress(void)
 {
     atomic_store_explicit(&engine.pulse->progress, engine.pulse->progress + 1, memory_order_relaxed);
 }
+
+/* probe.c */
+void probe_run(void);
+
+/* pace.c. The first returns whether there are any pauses. */
+bool pace_start(void);
+void pace_pause_before(const struct plan_step *step);
 
 /* invoke.c */
 void step_decode(const struct plan_step *step, struct call *call);

@@ -171,7 +171,6 @@ static void start_mpi(void)
 {
     struct call *call = &worker->call;
     bool is_session = call->function->id == FN_Session_init, has_threads = engine.own->threads > 1;
-    int rank = engine.rank, size = (int)plan_header(&engine.plan)->ranks;
     if (has_threads && is_session && !engine.pulse->initialised)
         ask_session_for_threads(call);
     if (has_threads)
@@ -185,15 +184,8 @@ static void start_mpi(void)
         error_set("the library does not provide MPI_THREAD_MULTIPLE, which the trace needs");
         engine_give_up();
     }
-    if (!is_session) {
-        QUERY(Comm_rank, engine.abi.predefined[H_COMM_WORLD], (word)&rank);
-        QUERY(Comm_size, engine.abi.predefined[H_COMM_WORLD], (word)&size);
-    }
-    if (rank != engine.rank || size != plan_header(&engine.plan)->ranks) {
-        error_set("the launcher and the MPI library do not belong together: rank %d became rank %d of %d",
-                  engine.rank, rank, size);
-        engine_give_up();
-    }
+    if (!is_session)
+        engine_confirm_world();
     engine.pulse->initialised = true;
 }
 

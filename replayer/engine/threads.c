@@ -17,7 +17,7 @@ struct thread {
 };
 
 static struct thread *threads;
-static bool are_several;
+static bool are_several, are_paced;
 static int64_t all_done, waiting, patience = FIRST_PATIENCE_NANOSECONDS;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t moved = PTHREAD_COND_INITIALIZER;
@@ -84,6 +84,8 @@ static const struct plan_step *next_after(const struct plan_step *step)
 
 static void run(const struct plan_step *step)
 {
+    if (are_paced)
+        pace_pause_before(step);
     worker->step = step;
     step_run();
     engine_show_progress();
@@ -160,6 +162,7 @@ void threads_run(void)
     int64_t count = engine.own->threads;
     threads = NEW_ARRAY(struct thread, count + 1);
     are_several = count > 1;
+    are_paced = pace_start();
     for (int64_t i = 0; i < count; i++)
         threads[i].first_step = first_steps[i];
     for (int64_t i = 1; i < count; i++) {

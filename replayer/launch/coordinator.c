@@ -24,7 +24,8 @@ bool run_start(struct run *run, struct command_line *launch)
 {
     int pipe_ends[2];
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    workplace_post_notice(run->workplace, (struct notice){ORDER_RUN, 0});
+    workplace_post_notice(run->workplace, (struct notice){ORDER_WAIT, 0});
+    run->hung = false;
     if (!launch) {
         fflush(NULL);
         run->child = fork();
@@ -109,9 +110,28 @@ static void stop(struct run *run)
         look(run, false);
 }
 
+bool run_assemble(struct run *run)
+{
+    /* A launcher may wait in a queue for as long as it likes, but starts its ranks together. */
+    for (double waiting_since = seconds_now(); !process_interruption();) {
+        look(run, true);
+        int absent = take_census(run).counts[RANK_ABSENT], rank = 0;
+        if (!absent)
+            return true;
+        waiting_since = absent == run->workplace->ranks && run->may_queue ? seconds_now() : waiting_since;
+        if (run->child && seconds_now() - waiting_since < LAUNCHING_SECONDS)
+            continue;
+        while (run->reports[rank].condition != RANK_ABSENT)
+            rank++;
+        return fail("the launcher did not start rank %d", rank);
+    }
+    return fail("interrupted");
+}
+
 void run_watch(struct run *run)
 {
-    double started = seconds_now(), last_progress = started, first_failure = 0;
+    double last_progress = seconds_now(), first_failure = 0;
+    workplace_post_notice(run->workplace, (struct notice){ORDER_RUN, 0});
     for (int64_t progress = 0; run->child && !process_interruption() && !all_are_gone(run);) {
         look(run, true);
         struct census census = take_census(run);
@@ -124,10 +144,8 @@ void run_watch(struct run *run)
         first_failure = census.failed && first_failure == 0 ? now : first_failure;
         if (census.failed && (now - last_progress > QUIET_SECONDS || now - first_failure > AFTERMATH_SECONDS))
             break;
-        if (census.counts[RANK_ABSENT] && now - started > LAUNCHING_SECONDS)
-            break;
         run->hung = !census.failed && census.counts[RANK_STALLED] && !census.counts[RANK_RUNNING] &&
-                    !census.counts[RANK_ABSENT];
+                    !census.counts[RANK_READY];
         if (run->hung)
             break;
     }
@@ -149,6 +167,9 @@ void run_dismiss(struct run *run)
     struct census census = take_census(run);
     bool went_well = !census.failed && census.counts[RANK_ENDED] == run->workplace->ranks;
     pid_t group = run->child;
+    /* It is still starting, or waiting in a queue. */
+    if (run->child > 0 && census.counts[RANK_ABSENT])
+        kill(run->child, SIGTERM);
     workplace_post_notice(run->workplace, (struct notice){ORDER_LEAVE, 0});
     for (double start = seconds_now(); run->child > 0 && seconds_now() - start < LEAVING_SECONDS;)
         look(run, went_well);

@@ -9,13 +9,17 @@ struct run {
     pid_t child; /* the launcher, or the supervisor of our own rank; 0 once it has ended */
     int output;  /* the launcher's, or -1 */
     struct rank_report *reports;
+    bool may_queue; /* the launcher may wait for a batch system */
     bool hung;
 };
 
 /* Starts the launcher, or with no `launch` the supervisor of rank 0. */
 bool run_start(struct run *run, struct command_line *launch);
 
-/* Returns when no engine is left: all have ended, or were stopped after a crash, a hang or an interruption.
+/* Waits until all supervisors have said where they are. */
+bool run_assemble(struct run *run);
+
+/* Lets them start their engines. Returns when none is left: all have ended, or were stopped after a crash, a hang or an interruption.
  */
 void run_watch(struct run *run);
 

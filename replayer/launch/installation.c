@@ -2,7 +2,6 @@
 
 #include <glob.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "format/support/error.h"
@@ -49,21 +48,22 @@ static char *launcher_in(const char *prefix, bool is_open_mpi)
                                            : "bin/{mpiexec.mpich,mpiexec.hydra,mpiexec}");
 }
 
-static char *version_of(const char *launcher)
+/* Fails unless it is the launcher of a library that we know. */
+static bool ask_launcher(struct installation *mpi)
 {
-    int output = memfd_create("version", MFD_CLOEXEC);
     struct command_line line = {0};
-    command_line_add(&line, "%s", launcher);
+    SCOPED char *version = NULL, *errors = NULL;
+    command_line_add(&line, "%s", mpi->launcher);
     command_line_add(&line, "--version");
-    pid_t process = process_start(&line, PROCESS_NO_INPUT, output);
+    process_capture(&line, &version, &errors);
     command_line_release(&line);
-    if (process > 0)
-        process_wait(process);
-    char *text = NEW_ARRAY(char, 4096);
-    if (pread(output, text, 4095, 0) < 0)
-        *text = '\0';
-    close(output);
-    return text;
+    text_append(&version, "%s", errors);
+    const char *device = strstr(version, "with-device="), *number = strstr(version, ") ");
+    mpi->has_ofi = device && memmem(device, strcspn(device, " \n"), "ofi", strlen("ofi"));
+    mpi->is_open_mpi = strstr(version, "Open MPI") || strstr(version, "OpenRTE");
+    mpi->major_version = mpi->is_open_mpi && number ? (int)strtol(number + 1, NULL, 10) : 0;
+    return mpi->is_open_mpi || strstr(version, "HYDRA") || strstr(version, "Intel") ||
+           fail("%s is not the launcher of Open MPI, MPICH or a relative of MPICH", mpi->launcher);
 }
 
 static bool adopt_launcher(struct installation *mpi, char *launcher)
@@ -73,10 +73,8 @@ static bool adopt_launcher(struct installation *mpi, char *launcher)
     mpi->launcher = launcher = realpath(as_named, NULL);
     if (!launcher)
         return fail("cannot open %s: %m", as_named);
-    SCOPED char *version = version_of(launcher);
-    mpi->is_open_mpi = strstr(version, "Open MPI") || strstr(version, "OpenRTE");
-    if (!mpi->is_open_mpi && !strstr(version, "HYDRA") && !strstr(version, "Intel"))
-        return fail("%s is not the launcher of Open MPI, MPICH or a relative of MPICH", as_named);
+    if (!ask_launcher(mpi))
+        return false;
     mpi->prefix = folder_above(launcher, 2);
     mpi->library = library_in(mpi->prefix, mpi->is_open_mpi);
     /* Beside a script that runs a launcher there is no library, so the loader must know it. */
@@ -87,7 +85,7 @@ static bool adopt_launcher(struct installation *mpi, char *launcher)
     return true;
 }
 
-static bool adopt_library(struct installation *mpi, const char *path, bool under_launcher)
+static bool adopt_library(struct installation *mpi, const char *path, bool needs_launcher)
 {
     mpi->library = realpath(path, NULL);
     if (!mpi->library)
@@ -98,7 +96,7 @@ static bool adopt_library(struct installation *mpi, const char *path, bool under
         mpi->prefix = folder_above(mpi->library, levels);
         mpi->launcher = launcher_in(mpi->prefix, mpi->is_open_mpi);
     }
-    return mpi->launcher || under_launcher || fail("found no mpiexec that belongs to %s", path);
+    return !needs_launcher || (mpi->launcher ? ask_launcher(mpi) : fail("found no mpiexec that belongs to %s; name a launcher with --launcher", path));
 }
 
 /* The daemon that started us is installed beside its library. */
@@ -129,7 +127,7 @@ static bool adopt_parent(struct installation *mpi)
     return mpi->library != NULL;
 }
 
-static bool adopt_named(struct installation *mpi, const char *named, bool under_launcher)
+static bool adopt_named(struct installation *mpi, const char *named, bool needs_launcher)
 {
     if (file_is_folder(named)) {
         char *launcher = first_match(named, "{bin/,}{mpiexec,mpiexec.hydra,mpirun}");
@@ -137,7 +135,7 @@ static bool adopt_named(struct installation *mpi, const char *named, bool under_
     }
     const char *name = strrchr(named, '/') ? strrchr(named, '/') + 1 : named;
     if (text_starts_with(name, "lib") && strstr(name, ".so"))
-        return adopt_library(mpi, named, under_launcher);
+        return adopt_library(mpi, named, needs_launcher);
     /* Debian's names end in the family's, which is what people say. */
     SCOPED char *by_family = text_format("mpiexec.%s", named);
     char *launcher = name == named ? file_find_program(by_family) : NULL;
@@ -146,14 +144,8 @@ static bool adopt_named(struct installation *mpi, const char *named, bool under_
                     : fail("no MPI launcher: %s; name one with --mpi", error_message());
 }
 
-bool installation_find(struct installation *mpi, const char *named, bool under_launcher)
+static bool name_implementation(struct installation *mpi)
 {
-    *mpi = (struct installation){0};
-    if (named || !under_launcher || !adopt_parent(mpi)) {
-        installation_release(mpi);
-        if (!adopt_named(mpi, named ? named : "mpiexec", under_launcher))
-            return false;
-    }
     SCOPED char *intel = first_match(mpi->prefix, "bin/impi_info");
     SCOPED char *mvapich = first_match(mpi->prefix, "bin/{mpiname,mpirun_rsh}");
     mpi->implementation = tuning_implementation(mpi->is_open_mpi ? "Open MPI"
@@ -161,6 +153,38 @@ bool installation_find(struct installation *mpi, const char *named, bool under_l
                                                 : mvapich        ? "MVAPICH"
                                                                  : "");
     return true;
+}
+
+bool installation_find(struct installation *mpi, const char *named)
+{
+    return adopt_named(mpi, named ? named : "mpiexec", true) && name_implementation(mpi);
+}
+
+static bool find_library(struct installation *mpi, const char *named)
+{
+    installation_release(mpi);
+    if (adopt_named(mpi, named ? named : "mpiexec", false))
+        return name_implementation(mpi);
+    return !named && fail("cannot tell which MPI library to use; name its libmpi with --mpi");
+}
+
+bool installation_find_from_within(struct installation *mpi, const char *named)
+{
+    return !named && adopt_parent(mpi) ? name_implementation(mpi) : find_library(mpi, named);
+}
+
+bool installation_find_for_command(struct installation *mpi, const char *named, const char *launcher)
+{
+    SCOPED char *program = file_find_program(launcher);
+    if (!program)
+        return false;
+    bool is_librarys = text_starts_with(basename(program), "mpiexec") || text_starts_with(basename(program), "mpirun");
+    return (!named && is_librarys && find_library(mpi, program)) || find_library(mpi, named);
+}
+
+bool installation_is_intel(const struct installation *mpi)
+{
+    return strcmp(mpi->implementation, "Intel MPI") == 0;
 }
 
 void installation_release(struct installation *mpi)
@@ -185,33 +209,19 @@ void installation_add_yielding(const struct installation *mpi, struct command_li
     }
     add_unless_set(settings, SETTING_YIELD, "1");
     add_unless_set(settings, "MPIR_CVAR_POLLS_BEFORE_YIELD", "20");
-    if (strcmp(mpi->implementation, "Intel MPI") == 0)
+    if (installation_is_intel(mpi))
         add_unless_set(settings, "I_MPI_WAIT_MODE", "1");
 }
 
-void installation_prepare_launch(const struct installation *mpi, int ranks, bool oversubscribed,
-                                 struct command_line *line)
+void installation_add_tcp(const struct installation *mpi, struct command_line *settings)
 {
-    command_line_add(line, "%s", mpi->launcher);
     if (mpi->is_open_mpi) {
-        /* One machine needs no remote shell and no network but loopback, and may have neither. */
-        SCOPED char *ssh = file_find_program("ssh");
-        if (!ssh)
-            setenv("OMPI_MCA_plm_rsh_agent", "false", 0);
-        if (!getenv("OMPI_MCA_oob_tcp_if_exclude"))
-            setenv("OMPI_MCA_oob_tcp_if_include", "lo", 0);
-        if (!getenv("OMPI_MCA_btl_tcp_if_exclude"))
-            setenv("OMPI_MCA_btl_tcp_if_include", "lo", 0);
-        command_line_add_words(line, "--allow-run-as-root --oversubscribe --host");
-        command_line_add(line, "localhost:%d", ranks);
-        if (oversubscribed)
-            command_line_add_words(line, "--bind-to none");
-    } else {
-        if (strcmp(mpi->implementation, "Intel MPI") == 0)
-            setenv("I_MPI_ROOT", mpi->prefix, 0);
-        setenv("HYDRA_IFACE", "lo", 0);
-        command_line_add_words(line, "-launcher fork");
+        add_unless_set(settings, "OMPI_MCA_pml", "ob1");
+        add_unless_set(settings, "OMPI_MCA_btl", mpi->major_version >= 5 ? "self,sm,tcp" : "self,vader,tcp");
+        return;
     }
-    command_line_add(line, "-n");
-    command_line_add(line, "%d", ranks);
+    add_unless_set(settings, "FI_PROVIDER", "tcp");
+    add_unless_set(settings, "UCX_TLS", "self,sm,tcp");
+    if (mpi->has_ofi)
+        add_unless_set(settings, "MPIR_CVAR_CH4_NETMOD", "ofi");
 }

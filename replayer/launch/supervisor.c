@@ -1,6 +1,7 @@
 #include "replayer/launch/supervisor.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -17,20 +18,22 @@
 #include "format/journal/record.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
+#include "format/support/hash.h"
 #include "format/support/text.h"
 #include "replayer/engine/pulse.h"
+#include "replayer/launch/relay.h"
 #include "replayer/launch/workplace.h"
 
 #define SLOWEST_BYTES_A_SECOND 50e6
 #define STARTING_SECONDS 120.0
 #define OWN_SHARE 0.03
 #define LEAST_OWN_SECONDS 0.1
-enum { LOOK_NANOSECONDS = 20 * 1000 * 1000 };
 
 struct supervisor {
     struct workplace workplace;
     struct setup setup;
     int rank;
+    struct whereabouts where;
     pid_t child;
     struct pulse *pulse;
     struct rank_report report;
@@ -42,9 +45,16 @@ static void apply_settings(const struct setup *setup)
 {
     unsetenv("MPIRECORD_PAYLOAD");
     unsetenv("MPIRECORD_MAX_SIZE");
-    setenv("MPIRECORD_DIR", setup->trace_folder, 1);
+    if (setup->trace_folder)
+        setenv("MPIRECORD_DIR", setup->trace_folder, 1);
     array_each (setting, &setup->settings)
         putenv(*setting);
+}
+
+static bool preload(const char *relative_path)
+{
+    SCOPED char *library = file_installed(relative_path);
+    return library && process_preload(library);
 }
 
 static bool start_engine(struct supervisor *supervisor)
@@ -55,13 +65,16 @@ static bool start_engine(struct supervisor *supervisor)
             MAP_FAILED)
         return fail("cannot share memory with the engine: %m");
     apply_settings(&supervisor->setup);
-    SCOPED char *self = file_installed("bin/mpireplay"), *recorder = file_installed("lib/librecord.so");
-    SCOPED char *yielder = getenv(SETTING_YIELD) ? file_installed("lib/mpireplay/libyield.so") : NULL;
-    if (!self || !recorder || (yielder && !process_preload(yielder)) || !process_preload(recorder))
+    const char *mapping = getenv(SETTING_MAPPING);
+    bool is_probe = !supervisor->setup.trace_folder;
+    SCOPED char *self = file_installed("bin/mpireplay");
+    if (!self || (getenv(SETTING_YIELD) && !preload("lib/mpireplay/libyield.so")) ||
+        (getenv(SETTING_EMULATED) && !preload("lib/mpireplay/libnode.so")) ||
+        (!is_probe && !preload("lib/librecord.so")) || (mapping && !relay_open(mapping)))
         return false;
     struct command_line *line = &supervisor->setup.wrap;
     command_line_add(line, "%s", self);
-    command_line_add(line, AS_ENGINE);
+    command_line_add(line, is_probe ? AS_PROBE : AS_ENGINE);
     command_line_add(line, "%s", supervisor->workplace.folder);
     command_line_add(line, "%s", supervisor->setup.library);
     command_line_add(line, "%d", supervisor->rank);
@@ -69,7 +82,7 @@ static bool start_engine(struct supervisor *supervisor)
     supervisor->child =
         process_start(line, PROCESS_OUTPUT_TO_STDERR | PROCESS_DIES_WITH_PARENT | PROCESS_OWN_GROUP, -1);
     close(descriptor);
-    return supervisor->child > 0;
+    return supervisor->child > 0 && relay_start();
 }
 
 struct schedule {
@@ -118,9 +131,9 @@ static void report(struct supervisor *supervisor, enum rank_condition condition,
     const struct pulse *pulse = supervisor->pulse;
     struct rank_report now = {(int32_t)condition, status};
     if (pulse)
-        now = (struct rank_report){(int32_t)condition,        status,          pulse->pid,
-                                   pulse->initialised,        pulse->progress, pulse->checked_bytes,
-                                   supervisor->total_progress};
+        now = (struct rank_report){(int32_t)condition, status, pulse->pid, pulse->initialised, pulse->progress,
+                                   pulse->checked_bytes, supervisor->total_progress, pulse->view};
+    now.where = supervisor->where;
     if (memcmp(&now, &supervisor->report, sizeof now) != 0)
         workplace_report(&supervisor->workplace, supervisor->rank, &now);
     supervisor->report = now;
@@ -140,14 +153,20 @@ static void write_ending(const struct supervisor *supervisor, const char *ending
     free(records.items);
 }
 
+static bool lacks_evidence(const struct supervisor *supervisor)
+{
+    const char *folder = supervisor->setup.trace_folder;
+    SCOPED char *evidence = folder ? seal_side_file(folder, supervisor->rank, SIDE_EVIDENCE) : NULL;
+    return evidence && !file_exists(evidence);
+}
+
 static void note_end(struct supervisor *supervisor, int wait_status)
 {
-    SCOPED char *evidence = seal_side_file(supervisor->setup.trace_folder, supervisor->rank, SIDE_EVIDENCE);
     int status = WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
     kill(-supervisor->child, SIGKILL);
-    if (status > 128 && !file_exists(evidence))
+    if (status > 128 && lacks_evidence(supervisor))
         write_ending(supervisor, ENDING_SIGNAL, PROPERTY_SIGNAL, status - 128);
-    else if (status != EXIT_FINE && status != EXIT_ENGINE_FOUND && !file_exists(evidence))
+    else if (status != EXIT_FINE && status != EXIT_ENGINE_FOUND && lacks_evidence(supervisor))
         write_ending(supervisor, ENDING_EXIT, PROPERTY_EXIT_STATUS, status);
     report(supervisor, RANK_ENDED, status);
 }
@@ -159,7 +178,7 @@ static void stop_engine(struct supervisor *supervisor, enum order order)
      */
     while (TEMP_FAILURE_RETRY(wait(NULL)) > 0)
         ;
-    if (order == ORDER_STOP_STUCK)
+    if (order == ORDER_STOP_STUCK && supervisor->setup.trace_folder)
         write_ending(supervisor, ENDING_STUCK, NULL, 0);
     report(supervisor, RANK_STOPPED, 0);
 }
@@ -170,7 +189,8 @@ static void watch(struct supervisor *supervisor)
     sigemptyset(&child_signal);
     sigaddset(&child_signal, SIGCHLD);
     sigprocmask(SIG_BLOCK, &child_signal, NULL);
-    for (int wait_status;; sigtimedwait(&child_signal, NULL, &(struct timespec){0, LOOK_NANOSECONDS})) {
+    struct timespec pause = workplace_pause(&supervisor->workplace);
+    for (int wait_status;; sigtimedwait(&child_signal, NULL, &pause)) {
         if (waitpid(supervisor->child, &wait_status, WNOHANG) > 0) {
             note_end(supervisor, wait_status);
             return;
@@ -187,11 +207,21 @@ static void watch(struct supervisor *supervisor)
     }
 }
 
+static void rest(const struct supervisor *supervisor)
+{
+    struct timespec pause = workplace_pause(&supervisor->workplace);
+    nanosleep(&pause, NULL);
+}
+
 static void run(struct supervisor *supervisor)
 {
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    supervisor->where = (struct whereabouts){hash_text(host), this_machine(), sysconf(_SC_NPROCESSORS_ONLN)};
+    report(supervisor, RANK_READY, 0);
     enum order order;
     while ((order = workplace_read_notice(&supervisor->workplace).order) == ORDER_WAIT)
-        pause_briefly();
+        rest(supervisor);
     if (order != ORDER_RUN) {
         report(supervisor, RANK_STOPPED, 0);
     } else if (workplace_read_setup(&supervisor->workplace, &supervisor->setup) && start_engine(supervisor)) {
@@ -226,8 +256,9 @@ int supervisor_main(const char *folder, int rank)
     if (!workplace_join(&supervisor.workplace, folder))
         return error_report(EXIT_NOT_TRIED);
     run(&supervisor);
+    relay_stop();
     sign_off_for_engine(&supervisor);
     while (workplace_read_notice(&supervisor.workplace).order != ORDER_LEAVE)
-        pause_briefly();
+        rest(&supervisor);
     return EXIT_FINE;
 }

@@ -2,21 +2,33 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "format/abi/launcher.h"
 #include "format/journal/record.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
+#include "format/support/hash.h"
 #include "format/support/text.h"
 
-enum { JOINING_SECONDS = 120, PAUSE_NANOSECONDS = 5 * 1000 * 1000 };
+enum {
+ JOINING_SECONDS = 120,
+ PAUSE_NANOSECONDS = 20 * 1000 * 1000,
+ REMOTE_PAUSE_NANOSECONDS = 200 * 1000 * 1000,
+};
 
 static char *created;
 static pid_t creator;
+
+static uint64_t own_machine(void)
+{
+    static uint64_t machine;
+    return machine ? machine : (machine = this_machine());
+}
 
 double seconds_now(void)
 {
@@ -25,14 +37,27 @@ double seconds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-void pause_briefly(void)
+struct timespec workplace_pause(const struct workplace *workplace)
 {
-    nanosleep(&(struct timespec){0, PAUSE_NANOSECONDS}, NULL);
+    return (struct timespec){0, workplace->is_remote ? REMOTE_PAUSE_NANOSECONDS : PAUSE_NANOSECONDS};
 }
 
 char *workplace_file(const struct workplace *workplace, const char *name)
 {
     return text_format("%s/%s", workplace->folder, name);
+}
+
+static char *name_within(const char *parent, uint64_t job)
+{
+    SCOPED char *real = realpath(parent, NULL);
+    return real ? text_format("%s/.mpireplay-%u-%016" PRIx64, real, getuid(), job)
+                : fail_null("cannot use the folder %s: %m", parent);
+}
+
+/* Across nodes, the working folder is the one that is likely to be shared. */
+char *workplace_for_other_nodes(void)
+{
+    return name_within(".", hash_words(getpid(), (int64_t)own_machine(), (int64_t)(seconds_now() * 1e9)));
 }
 
 char *workplace_for_job(void)
@@ -41,15 +66,9 @@ char *workplace_for_job(void)
     uint64_t job = launcher_job();
     const char *temporary = getenv("TMPDIR");
     if (!job && facts.size > 1)
-        return fail_null("this launcher gives its ranks no way to find each other; run mpireplay without it");
-    /* Across nodes, the working folder is the one that is likely to be shared. */
-    SCOPED char *parent = realpath(facts.local_size != facts.size ? "."
-                                   : temporary && *temporary      ? temporary
-                                                                  : "/tmp",
-                                   NULL);
-    if (!parent)
-        return fail_null("cannot use the temporary folder: %m");
-    return text_format("%s/.mpireplay-%u-%016" PRIx64, parent, getuid(), job ? job : (uint64_t)getpid());
+        return fail_null("this launcher gives its ranks no way to find each other; give it as --launcher instead");
+    return name_within(facts.local_size != facts.size ? "." : temporary && *temporary ? temporary : "/tmp",
+                       job ? job : (uint64_t)getpid());
 }
 
 void workplace_remove(void)
@@ -57,6 +76,16 @@ void workplace_remove(void)
     if (created && creator == getpid())
         folder_remove(created);
     created = NULL;
+}
+
+/* NFS would show each node its own cached copy. */
+static bool open_board(struct workplace *workplace, int flags)
+{
+    SCOPED char *path = workplace_file(workplace, "board");
+    struct statfs system;
+    bool is_cached = statfs(workplace->folder, &system) == 0 && system.f_type == NFS_SUPER_MAGIC;
+    workplace->board = open(path, O_RDWR | O_CLOEXEC | flags | (is_cached ? O_DIRECT : 0), 0600);
+    return workplace->board >= 0 || fail("cannot create %s: %m", path);
 }
 
 bool workplace_create(struct workplace *workplace, const char *folder)
@@ -73,39 +102,45 @@ bool workplace_create(struct workplace *workplace, const char *folder)
     created = workplace->folder;
     creator = getpid();
     atexit(workplace_remove);
-    SCOPED char *path = workplace_file(workplace, "board");
-    workplace->board = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (workplace->board < 0)
-        return fail("cannot create %s: %m", path);
+    if (!open_board(workplace, O_CREAT))
+        return false;
     /* Not a lock that children inherit. */
     fcntl(workplace->board, F_SETLK, &(struct flock){.l_type = F_WRLCK});
+    workplace_post_notice(workplace, (struct notice){ORDER_WAIT});
     return true;
 }
 
-static bool is_coordinated(const struct workplace *workplace)
+/* Reads the notice, and returns whether the coordinator is still there. */
+static bool read_notice(struct workplace *workplace, struct notice *notice)
 {
     struct flock holder = {.l_type = F_WRLCK};
     struct stat status;
-    bool unlocked = fcntl(workplace->board, F_GETLK, &holder) == 0 && holder.l_type == F_UNLCK;
-    return !unlocked && fstat(workplace->board, &status) == 0 && status.st_nlink > 0;
+    *notice = (struct notice){ORDER_WAIT};
+    if (pread(workplace->board, notice, sizeof *notice, 0) < 0 || fstat(workplace->board, &status) != 0 ||
+        !status.st_nlink)
+        return false;
+    workplace->is_remote = notice->machine && notice->machine != own_machine();
+    bool is_unlocked = fcntl(workplace->board, F_GETLK, &holder) == 0 && holder.l_type == F_UNLCK;
+    workplace->has_seen_lock |= !is_unlocked;
+    return !is_unlocked || (workplace->is_remote && !workplace->has_seen_lock);
 }
 
 bool workplace_join(struct workplace *workplace, const char *folder)
 {
     *workplace = (struct workplace){.folder = text_copy(folder)};
-    SCOPED char *path = workplace_file(workplace, "board");
-    for (double start = seconds_now(); seconds_now() - start < JOINING_SECONDS; pause_briefly()) {
+    for (double start = seconds_now(); seconds_now() - start < JOINING_SECONDS;
+         nanosleep(&(struct timespec){0, PAUSE_NANOSECONDS}, NULL)) {
         struct stat status;
+        struct notice notice;
         /* The name can be guessed, and whoever owns the folder chooses what runs. */
-        if (lstat(folder, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        if (lstat(folder, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+            !open_board(workplace, 0))
             continue;
-        workplace->board = open(path, O_RDWR | O_CLOEXEC);
-        if (workplace->board >= 0 && is_coordinated(workplace))
+        if (read_notice(workplace, &notice))
             return true;
-        if (workplace->board >= 0)
-            close(workplace->board);
+        close(workplace->board);
     }
-    return fail("rank 0 never appeared in %s; all nodes must share that folder", folder);
+    return fail("cannot find the replay in %s; all nodes must share that folder", folder);
 }
 
 static off_t report_offset(int rank)
@@ -115,6 +150,7 @@ static off_t report_offset(int rank)
 
 void workplace_post_notice(const struct workplace *workplace, struct notice notice)
 {
+    notice.machine = own_machine();
     file_write_at(workplace->board, &notice, sizeof notice, 0);
 }
 
@@ -124,12 +160,10 @@ void workplace_clear_board(const struct workplace *workplace)
         workplace_report(workplace, rank, &(struct rank_report){RANK_ABSENT});
 }
 
-struct notice workplace_read_notice(const struct workplace *workplace)
+struct notice workplace_read_notice(struct workplace *workplace)
 {
-    struct notice notice = {ORDER_WAIT, 0};
-    if (!is_coordinated(workplace) || pread(workplace->board, &notice, sizeof notice, 0) < 0)
-        notice.order = ORDER_LEAVE;
-    return notice;
+    struct notice notice;
+    return read_notice(workplace, &notice) ? notice : (struct notice){ORDER_LEAVE};
 }
 
 void workplace_report(const struct workplace *workplace, int rank, const struct rank_report *report)
@@ -149,7 +183,8 @@ bool workplace_write_setup(const struct workplace *workplace, const struct setup
     SCOPED char *path = workplace_file(workplace, "setup"), *timeout = text_format("%a", setup->timeout);
     record_list records = {0};
     record_list_add_property(&records, "library", setup->library);
-    record_list_add_property(&records, "trace", setup->trace_folder);
+    if (setup->trace_folder)
+        record_list_add_property(&records, "trace", setup->trace_folder);
     record_list_add_property(&records, "timeout", timeout);
     array_each (item, &setup->wrap)
         record_list_add_property(&records, "wrap", *item);
@@ -158,6 +193,14 @@ bool workplace_write_setup(const struct workplace *workplace, const struct setup
     bool written = file_replace(path, records.items, records.count);
     free(records.items);
     return written;
+}
+
+void setup_release(struct setup *setup)
+{
+    free(setup->library);
+    free(setup->trace_folder);
+    command_line_release(&setup->wrap);
+    command_line_release(&setup->settings);
 }
 
 static bool take_setup(void *context, const struct record *record)

@@ -22,7 +22,7 @@ struct plan_ranges {
 
 struct plan_rank {
     plan_ref first_steps; /* a plan_ref for each thread */
-    int64_t threads;
+    int64_t threads, steps;
     struct plan_ranges pieces;  /* the memory that the rank's buffers take */
     struct plan_ranges regions; /* stretches of pieces that must keep their distances */
     int64_t buffered_bytes;     /* enough for all its buffered sends at once */
@@ -65,6 +65,7 @@ struct plan_step {
     uint32_t size, transfer_count;
     uint16_t function;
     uint8_t kind, flags;
+    float pause; /* seconds, that the application took before it */
     plan_ref note;
     plan_ref transfers[];
 };

@@ -40,6 +40,8 @@ static bool is_of_no_concern(const struct call *call, const struct match_step *s
 static void plan_call(struct planner *planner, struct call *call, const struct match_step *step)
 {
     unsigned flags = 0;
+    if (call->function->id == FN_Win_allocate_shared || call->function->id == FN_Win_allocate_shared_c)
+        ranges_add(&planner->summary->sharing_comms, call->values[F_COMM]);
     array_each (transfer, &step->started)
         planner_add_transfer(planner, *transfer);
     if (planner_must_adapt(call)) {
@@ -62,7 +64,7 @@ static void plan_rejected(struct planner *planner, struct call *call, const stru
             &planner->step, &matcher_membership(planner->matcher, call->rank, call->values[F_COMM])->vantage);
         planner_write_step(planner, &planner->step, step, STEP_REFUSED, 0);
     } else {
-        planner->summary->skipped[function_id(call->function)]++;
+        planner->summary->calls.skipped[function_id(call->function)]++;
     }
 }
 
@@ -76,7 +78,7 @@ static void on_call(void *context, struct call *call, const struct match_step *s
     if (is_of_no_concern(call, step))
         planner->summary->local_calls += call_weight(call);
     else if (family == FAMILY_OMITTED)
-        planner->summary->skipped[function_id(call->function)]++;
+        planner->summary->calls.skipped[function_id(call->function)]++;
     else if (step->rejected)
         plan_rejected(planner, call, step);
     else if (step->uses_unknown && call_returned(call))
@@ -99,16 +101,18 @@ static void on_change(void *context, const struct transfer *transfer)
 
 /* A test found the send complete only because the library had buffered it. The application did not insist on
  * that, so a replay that did would deadlock where the application does not. */
-static bool may_linger(const struct transfer *send, const struct transfer *receive)
+static bool may_linger(const struct trace *trace, const struct transfer *send, const struct transfer *receive)
 {
-    return send->glanced_at && send->ended < receive->began && !send->receives && !send->pattern_mark &&
+    bool may_be_early =
+        send->ended < receive->began || !trace_shares_clock(trace, send->place.rank, receive->place.rank);
+    return send->glanced_at && may_be_early && !send->receives && !send->pattern_mark &&
            !send->overlapped && !transfer_has_form(send, FORM_BUFFERED);
 }
 
 static void on_message(void *context, const struct transfer *send, const struct transfer *receive)
 {
     struct planner *planner = context;
-    if (send->mark && may_linger(send, receive))
+    if (send->mark && may_linger(planner->matcher->trace, send, receive))
         planned(planner, send)->flags |= PLAN_MAY_LINGER;
     planner_separate_threads(planner, send, receive);
     if (planner->media)
@@ -193,10 +197,13 @@ static enum exit_status run_planner(struct planner *planner, struct trace *trace
         planner->is_cut |= !trace_ended(trace, rank, ENDING_FINALIZED);
     matcher_observe(planner->matcher,
                     (struct observer){planner, on_call, on_change, on_message, on_collective});
+    /* What a derived trace is made from has been read before, so it fails only by refusing. */
     if (!matcher_read(planner->matcher, trace))
-        return EXIT_BAD_INPUT;
-    checker_conclude(checker, &planner->summary->recorded);
-    if (!can_be_replayed(planner) || !planner_complete(planner))
+        return trace->derive_calls ? EXIT_NOT_TRIED : EXIT_BAD_INPUT;
+    if (checker)
+        checker_conclude(checker, &planner->summary->recorded);
+    if (!can_be_replayed(planner) ||
+        !trace_complete(planner->matcher, planner_thread_joiner(planner), &planner->summary->calls))
         return EXIT_NOT_TRIED;
     if (planner->media)
         media_conclude(planner);
@@ -215,11 +222,12 @@ enum exit_status plan_make(struct trace *trace, const char *path, struct plan_su
     planner->matcher = matcher_new(trace);
     planner->ranks = NEW_ARRAY(struct rank_plan, trace->ranks);
     planner->media = media_new(trace);
-    struct checker *checker = checker_new(planner->matcher, trace);
+    struct checker *checker = trace->derive_calls ? NULL : checker_new(planner->matcher, trace);
     enum exit_status status =
         plan_create(&planner->plan, path) ? run_planner(planner, trace, checker) : EXIT_NOT_TRIED;
     plan_close(&planner->plan);
-    checker_free(checker);
+    if (checker)
+        checker_free(checker);
     matcher_free(planner->matcher);
     for (int rank = 0; rank < trace->ranks; rank++)
         free_rank(&planner->ranks[rank]);

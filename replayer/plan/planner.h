@@ -3,18 +3,20 @@
 
 #include "format/check/diagnosis.h"
 #include "format/support/error.h"
+#include "replayer/plan/completion/complete.h"
 #include "replayer/plan/plan.h"
 
 /* What planning learns, beside the plan. */
 struct plan_summary {
     struct diagnosis recorded;
-    int64_t skipped[FUNCTION_COUNT]; /* calls that the replay leaves out, although they might matter */
-    int64_t local_calls;             /* left out, and of no concern to the library */
-    int64_t added_calls;             /* to complete a trace that was cut short */
-    int64_t unchecked_spaces;        /* windows and files whose accesses are too intricate to follow */
+    struct call_tally calls;
+    int64_t local_calls;      /* left out, and of no concern to the library */
+    int64_t unchecked_spaces; /* windows and files whose accesses are too intricate to follow */
+    range_list sharing_comms; /* those with shared windows, whose members must be on one node */
 };
 
-/* Returns EXIT_FINE; or EXIT_BAD_INPUT or EXIT_NOT_TRIED, with an error. */
+/* Returns EXIT_FINE; or EXIT_BAD_INPUT or EXIT_NOT_TRIED, with an error. The summary's `recorded` is filled in
+ * only for a stored trace, since a derived one has no verdict of its own. */
 enum exit_status plan_make(struct trace *trace, const char *path, struct plan_summary *summary);
 
 /* The rest is shared by the planner's own files. */
@@ -30,10 +32,10 @@ struct thread_plan {
     plan_ref first_step, next_step, room_end;
     size_t room_size;
     int64_t steps;
-    bool in_callback; /* its last step was */
+    int64_t last_left; /* when its last step returned */
+    bool in_callback;  /* that step was */
 
     /* Only in a rank whose threads may be in MPI at once. */
-    int64_t last_left;
     int64_t promised_message;         /* by its last step, which never returned */
     ARRAY(struct plan_await) awaited; /* by thread: the most that it has waited for */
     range_list touched;               /* the memory of all its transfers so far */
@@ -62,7 +64,6 @@ struct planner {
     struct map lanes; /* a channel and a pair of threads -> 0, or the new tag of their messages */
     int32_t new_tags;
     bool is_cut;
-    bool spins; /* the next poll is to go on until it succeeds */
     char *refusal;
 };
 
@@ -91,6 +92,7 @@ void planner_adapt_refused(struct call *call, const struct vantage *vantage);
 void planner_order_threads(struct planner *planner, const struct call *call, const struct match_step *step);
 void planner_separate_threads(struct planner *planner, const struct transfer *send,
                               const struct transfer *receive);
+struct thread_joiner planner_thread_joiner(struct planner *planner);
 
 /* transfers.c */
 plan_ref planner_store_type(struct planner *planner, const struct datatype *type);
@@ -100,6 +102,3 @@ void planner_store_memory(struct planner *planner, int rank);
 
 /* results.c. Returns whether it has set all the results of the call that are to be checked. */
 bool planner_expect_results(struct matcher *matcher, struct call *call);
-
-/* completion.c: gives each rank that did not end MPI the calls that it needs to do so. */
-bool planner_complete(struct planner *planner);

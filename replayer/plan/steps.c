@@ -45,6 +45,11 @@ static void note_needs(struct plan_header *header, const struct call *call)
     }
 }
 
+static float pause_before(const struct thread_plan *own, const struct call *call)
+{
+    return own->steps && call->entered > own->last_left ? (float)(call->entered - own->last_left) / 1e9F : 0;
+}
+
 void planner_write_step(struct planner *planner, const struct call *call, const struct match_step *step,
                         unsigned flags, plan_ref note)
 {
@@ -56,8 +61,9 @@ void planner_write_step(struct planner *planner, const struct call *call, const 
     struct call_part part = {0, call->events.count};
     size_t head = sizeof(struct plan_step) + started->count * sizeof(plan_ref);
     struct plan_step *stored = room_for_step(planner, own, head + codec_room_needed(call, part));
+    /* A poll that is added after the end stands for those that the rank ended in. */
     bool spins = call->function->forms & FORM_POLL &&
-                 (planner->spins || (call_returned(call) && !call_was_idle(call)));
+                 (planner->matcher->ended || (call_returned(call) && !call_was_idle(call)));
     flags |= threaded ? 0 : call->depth ? STEP_NESTED : own->in_callback ? STEP_HAS_NESTED : 0;
     uint8_t *end = codec_put_call((uint8_t *)stored + head, call, part);
     *stored = (struct plan_step){call_place_of(call).origin,
@@ -66,6 +72,7 @@ void planner_write_step(struct planner *planner, const struct call *call, const 
                                  (uint16_t)function_id(call->function),
                                  spins ? STEP_SPIN : STEP_CALL,
                                  (uint8_t)flags,
+                                 planner->matcher->ended ? 0 : pause_before(own, call),
                                  note};
     for (size_t i = 0; i < started->count; i++)
         stored->transfers[i] = (plan_ref)started->items[i]->mark;
@@ -91,6 +98,8 @@ void planner_store_threads(struct planner *planner, int rank)
     plan_ref first_steps = plan_allocate(&planner->plan, own->threads.count * sizeof(plan_ref));
     for (size_t i = 0; i < own->threads.count; i++)
         ((plan_ref *)plan_at(&planner->plan, first_steps))[i] = own->threads.items[i].first_step;
+    array_each (thread, &own->threads)
+        plan_header(&planner->plan)->rank[rank].steps += thread->steps;
     plan_header(&planner->plan)->rank[rank].first_steps = first_steps;
     plan_header(&planner->plan)->rank[rank].threads = (int64_t)own->threads.count;
 }

@@ -178,3 +178,32 @@ void planner_separate_threads(struct planner *planner, const struct transfer *se
             ((struct plan_transfer *)plan_at(&planner->plan, (plan_ref)end->pattern_mark))->flags |=
                 PLAN_VARIES;
 }
+
+/* Where all of a rank's threads are blocked, nothing is added until one of them is not. */
+static void await_any_thread(void *context, int rank)
+{
+    struct planner *planner = context;
+    int64_t returned = 0;
+    array_each (thread, &planner->ranks[rank].threads) {
+        if (thread->steps && thread->last_left != INT64_MAX)
+            return;
+        returned += MAX(0, thread->steps - 1);
+    }
+    planner_write_await(planner, rank, planner->matcher->trace->processes[rank].threads,
+                        (struct plan_await){-1, returned + 1, returned + 1});
+}
+
+static void await_all_threads(void *context, int rank)
+{
+    struct planner *planner = context;
+    const struct rank_plan *own = &planner->ranks[rank];
+    for (int thread = 1; thread < (int)own->threads.count; thread++) {
+        int64_t steps = own->threads.items[thread].steps;
+        planner_write_await(planner, rank, 0, (struct plan_await){thread, steps, steps});
+    }
+}
+
+struct thread_joiner planner_thread_joiner(struct planner *planner)
+{
+    return (struct thread_joiner){planner, await_any_thread, await_all_threads};
+}

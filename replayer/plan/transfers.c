@@ -86,6 +86,7 @@ static void join_collective(struct planner *planner, const struct transfer *tran
     stored->size = collective->group.size;
     stored->members[transfer->position] = (plan_ref)transfer->mark;
     stored->mismatched = collective->mismatch != NULL;
+    stored->as_split = collective->as_split;
 }
 
 static struct plan_details *details_of(const struct planner *planner, const struct transfer *transfer)

@@ -24,7 +24,7 @@ void completion_add(struct completion *completion)
         has_own_thread ? completion->matcher->trace->processes[completion->call.rank].threads : 0;
     completion->call.entered = ++completion->time;
     completion->call.left = ++completion->time;
-    completion->planner->summary->added_calls++;
+    completion->tally->added++;
     completion->failed = completion->failed || !matcher_add(completion->matcher, &completion->call);
 }
 
@@ -98,9 +98,7 @@ static void keep_polling(struct completion *completion, int rank)
         call_set(call, F_FOUND_SOURCE, probe->resolved ? probe->got_source : C_ANY_SOURCE);
         call_set(call, F_FOUND_TAG, probe->got_tag);
     }
-    completion->planner->spins = true;
     completion_add(completion);
-    completion->planner->spins = false;
 }
 
 static bool uses_world(const struct trace *trace)
@@ -110,28 +108,6 @@ static bool uses_world(const struct trace *trace)
             region->function->id != FN_Session_init)
             return true;
     return !trace->calls;
-}
-
-/* Where all of a rank's threads are blocked, nothing is added until one of them is not. */
-static void await_any_thread(struct completion *completion, int rank)
-{
-    int64_t returned = 0;
-    array_each (thread, &completion->planner->ranks[rank].threads) {
-        if (thread->steps && thread->last_left != INT64_MAX)
-            return;
-        returned += MAX(0, thread->steps - 1);
-    }
-    planner_write_await(completion->planner, rank, completion->matcher->trace->processes[rank].threads,
-                        (struct plan_await){-1, returned + 1, returned + 1});
-}
-
-static void await_all_threads(struct completion *completion, int rank)
-{
-    const struct rank_plan *own = &completion->planner->ranks[rank];
-    for (int thread = 1; thread < (int)own->threads.count; thread++) {
-        int64_t steps = own->threads.items[thread].steps;
-        planner_write_await(completion->planner, rank, 0, (struct plan_await){thread, steps, steps});
-    }
 }
 
 static void release(struct completion *completion, int rank)
@@ -145,8 +121,8 @@ static void release(struct completion *completion, int rank)
         call_set(&completion->call, F_NEWSESSION, H_FIRST_MADE);
         completion_add(completion);
     }
-    if (state->threaded)
-        await_any_thread(completion, rank);
+    if (state->threaded && completion->joiner.await_any)
+        completion->joiner.await_any(completion->joiner.context, rank);
     if (state->wait.polls && !state->wait.is_open && state->wait.transfers.count)
         keep_polling(completion, rank);
     completion_make_ready(completion, rank);
@@ -166,7 +142,7 @@ static void release_other_threads(struct completion *completion, int rank)
             completion_supply(completion, supplier, receive);
         } else if (!receive->request && !receive->sends) {
             receive->dropped = true;
-            planner_update_transfer(completion->planner, receive);
+            MATCHER_TELL(completion->matcher, changed, receive);
         }
     }
 }
@@ -233,6 +209,12 @@ static void end_mpi(struct completion *completion, int rank)
     }
 }
 
+static void await_all_threads(struct completion *completion, int rank)
+{
+    if (completion->joiner.await_all)
+        completion->joiner.await_all(completion->joiner.context, rank);
+}
+
 static void for_each_released(struct completion *completion, void (*add)(struct completion *, int rank))
 {
     for (int rank = 0; rank < completion->matcher->trace->ranks; rank++)
@@ -257,12 +239,11 @@ static void add_epilogues(struct completion *completion)
     for_each_released(completion, end_mpi);
 }
 
-bool planner_complete(struct planner *planner)
+bool trace_complete(struct matcher *matcher, struct thread_joiner joiner, struct call_tally *tally)
 {
-    struct matcher *matcher = planner->matcher;
     const struct trace *trace = matcher->trace;
     struct endgame endgame;
-    struct completion completion = {planner, matcher, .numbers = NEW_ARRAY(int64_t, trace->ranks),
+    struct completion completion = {matcher, joiner, tally, .numbers = NEW_ARRAY(int64_t, trace->ranks),
                                     .next_address = FIRST_FREE_ADDRESS, .endgame = &endgame};
     for (int rank = 0; rank < trace->ranks; rank++) {
         completion.numbers[rank] = matcher->ranks[rank].calls;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "format/match/endgame.h"
-#include "replayer/plan/planner.h"
+#include "format/support/error.h"
+#include "replayer/plan/completion/complete.h"
 
 struct completion {
-    struct planner *planner;
     struct matcher *matcher;
+    struct thread_joiner joiner;
+    struct call_tally *tally;
     struct call call;
     int64_t *numbers; /* of each rank's last call */
     int64_t next_address, time;
@@ -14,6 +16,9 @@ struct completion {
     const struct endgame *endgame;
     bool failed;
 };
+
+#define completion_refuse(completion, ...)                                                                   \
+    ((completion)->failed = (completion)->failed || !fail("cannot replay this trace: " __VA_ARGS__))
 
 /* Fill in the call that the first returns, and then add it. */
 struct call *completion_begin(struct completion *completion, int rank, enum function_id id);

@@ -44,7 +44,7 @@ static void set_edges(struct call *call, const struct collective *collective, in
 }
 
 /* What colour or group the rank would have given is unknown, so those calls become splits on all members. */
-static void begin_making_comm(struct completion *completion, const struct collective *collective, int member)
+static void begin_making_comm(struct completion *completion, struct collective *collective, int member)
 {
     int rank = collective->group.members[member];
     const struct function *function = collective->first_call->function;
@@ -67,8 +67,7 @@ static void begin_making_comm(struct completion *completion, const struct collec
             high = collective->members[i] ? collective->members[i]->is_high : high;
         call_set(call, F_HIGH, high);
     }
-    struct plan_collective *planned = plan_at(&completion->planner->plan, (plan_ref)collective->mark);
-    planned->as_split = id == FN_Comm_split || id == FN_Comm_split_type || id == FN_Comm_create;
+    collective->as_split = id == FN_Comm_split || id == FN_Comm_split_type || id == FN_Comm_create;
 }
 
 static void begin_making_medium(struct completion *completion, const struct collective *collective, int rank)
@@ -121,7 +120,7 @@ static bool is_start(const struct transfer *model)
     return transfer_has_form(model, FORM_PERSISTENT) && !model->is_pattern;
 }
 
-static void join_as(struct completion *completion, const struct collective *collective, int member)
+static void join_as(struct completion *completion, struct collective *collective, int member)
 {
     const struct transfer *model = collective->first;
     const struct function *function = model->place.function;
@@ -186,12 +185,12 @@ static void drop(struct completion *completion, const struct collective *collect
         struct rank_state *state = &completion->matcher->ranks[collective->group.members[i]];
         if (member && (member->is_pattern ||
                        (member->done && (makes_handle(collective) || function->family == FAMILY_AGREE))))
-            planner_refuse(completion->planner,
+            completion_refuse(completion,
                            "it was cut short in %s, whose missing calls cannot be made up", function->name);
         if (member) {
             member->dropped = true;
-            planner_update_transfer(completion->planner, member);
-            completion->planner->summary->skipped[function->id]++;
+            MATCHER_TELL(completion->matcher, changed, member);
+            completion->tally->skipped[function->id]++;
         }
         array_each (
             holding,

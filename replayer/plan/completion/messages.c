@@ -60,7 +60,7 @@ static bool start_counterpart(struct completion *completion, int rank, const str
     }
     const struct request *own = find_counterpart(state, other);
     if (!own) {
-        planner_refuse(completion->planner, "rank %d was cut off before making its partitioned requests",
+        completion_refuse(completion, "rank %d was cut off before making its partitioned requests",
                        rank);
         return false;
     }

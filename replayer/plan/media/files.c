@@ -148,7 +148,7 @@ static void keep_failure(struct planner *planner, const struct opening *opening)
                            call->rank);
         } else if (!recurs) {
             ((struct plan_transfer *)plan_at(&planner->plan, call->transfer))->flags |= PLAN_DROPPED;
-            planner->summary->skipped[FN_File_open]++;
+            planner->summary->calls.skipped[FN_File_open]++;
         }
     }
 }

@@ -306,7 +306,7 @@ static bool place_in_space(struct planner *planner, const struct window_log *win
     if (attendance == MAYBE_ATTACHED) {
         struct plan_transfer *transfer = plan_at(&planner->plan, entry->transfer);
         transfer->flags |= PLAN_DROPPED;
-        planner->summary->skipped[transfer->function]++;
+        planner->summary->calls.skipped[transfer->function]++;
         return false;
     }
     space->is_opaque |= !is_inside || attendance == NEVER_ATTACHED || span.low < 0 ||
