@@ -27,7 +27,11 @@ void layout_from_labels(struct layout *layout, const uint64_t *labels, int proce
 void layout_of_trace(struct layout *layout, const struct trace *trace)
 {
     SCOPED uint64_t *labels = NEW_ARRAY(uint64_t, trace->ranks);
-    for (int rank = 0; rank < trace->ranks; rank++)
+    size_t named = 0;
+    array_each (name, &trace->nodes)
+        named += **name != '\0';
+    /* Ranks that left no journal have no host, which is no reason for a second node. */
+    for (int rank = 0; rank < trace->ranks && named > 1; rank++)
         labels[rank] = (uint64_t)trace->processes[rank].node;
     layout_from_labels(layout, labels, trace->ranks);
     for (int node = 0; node < layout->nodes; node++)

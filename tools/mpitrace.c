@@ -17,6 +17,7 @@ static const struct verb {
     {"dump", verb_dump, "print the calls in a trace"},
     {"check", verb_check, "say what went wrong in a run, where, and whose fault it is"},
     {"doctor", verb_doctor, "find the MPI libraries that a program pulls in"},
+    {"sweep", verb_sweep, "replay on several libraries, layouts and sizes, and say which decides"},
 };
 
 int verb_read_json_option(int argc, char **argv, const char *help, bool *as_json)

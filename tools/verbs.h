@@ -8,6 +8,7 @@ int verb_info(int argc, char **argv);
 int verb_dump(int argc, char **argv);
 int verb_check(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
+int verb_sweep(int argc, char **argv);
 
 /* Reads the options of a verb whose only ones are --json and --help. Returns -1 to go on, or an exit status.
  */

@@ -161,14 +161,12 @@ static void add_tally(struct gathering *gathering, const char *name, int64_t cal
 
 static bool add_stream(struct gathering *gathering, struct list words)
 {
-    struct catalog *catalog = gathering->catalog;
     if (words.length != 3)
         return false;
     *array_push(&gathering->rank->events) = (uint64_t)words.items[0];
-    if (words.items[1])
-        catalog->first_time = MIN(catalog->first_time, (uint64_t)words.items[1]);
-    catalog->last_time = MAX(catalog->last_time, (uint64_t)words.items[2]);
-    return true;
+    gathering->rank->first_time = words.items[1];
+    gathering->rank->last_time = words.items[2];
+    return words.items[1] >= 0 && words.items[2] >= 0;
 }
 
 static bool take_record(void *context, const struct record *record)
@@ -177,6 +175,8 @@ static bool take_record(void *context, const struct record *record)
     const struct call *call = &record->call;
     switch (record->kind) {
     case RECORD_PROPERTY:
+        if (strcmp(call_text(call, F_NAME), SUMMARY_STARTED) == 0)
+            return text_to_integer(call_text(call, F_TEXT), 0, INT64_MAX, &gathering->rank->started);
         if (strcmp(call_text(call, F_NAME), PROPERTY_HOST) == 0)
             set_node(gathering, call_text(call, F_TEXT));
         else
@@ -232,6 +232,35 @@ static bool gather_rank(struct catalog *catalog, const struct seal *seal, int ra
     return read;
 }
 
+/* MPI_Init waits for all ranks. So if a node was in it at quite another time than the first node, its clock is
+ * off, by about the difference between the times at which they came out. */
+static void align_clocks(struct catalog *catalog)
+{
+    SCOPED const struct catalog_rank **firsts = NEW_ARRAY(const struct catalog_rank *, catalog->nodes.count);
+    const struct catalog_rank *reference = NULL;
+    for (struct catalog_rank *rank = catalog->ranks; rank < catalog->ranks + catalog->rank_count; rank++) {
+        if (!rank->started)
+            continue;
+        reference = reference ? reference : rank;
+        const struct catalog_rank *first = firsts[rank->node] = firsts[rank->node] ? firsts[rank->node] : rank;
+        if (first->first_time > reference->started || first->started < reference->first_time) {
+            rank->clock_offset = reference->started - first->started;
+            set_number(&(struct gathering){catalog, rank}, PROPERTY_CLOCK_OFFSET, rank->clock_offset);
+        }
+    }
+}
+
+static void find_time_span(struct catalog *catalog)
+{
+    for (const struct catalog_rank *rank = catalog->ranks; rank < catalog->ranks + catalog->rank_count; rank++) {
+        if (!rank->first_time)
+            continue;
+        catalog->first_time = MIN(catalog->first_time, (uint64_t)rank->first_time + (uint64_t)rank->clock_offset);
+        catalog->last_time = MAX(catalog->last_time, (uint64_t)rank->last_time + (uint64_t)rank->clock_offset);
+    }
+    catalog->first_time = MIN(catalog->first_time, catalog->last_time);
+}
+
 bool catalog_gather(struct catalog *catalog, const struct seal *seal)
 {
     *catalog =
@@ -242,7 +271,8 @@ bool catalog_gather(struct catalog *catalog, const struct seal *seal)
     for (int rank = 0; rank < seal->ranks; rank++)
         if (!gather_rank(catalog, seal, rank))
             return false;
-    catalog->first_time = MIN(catalog->first_time, catalog->last_time);
+    align_clocks(catalog);
+    find_time_span(catalog);
     return true;
 }
 

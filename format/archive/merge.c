@@ -1,5 +1,5 @@
 /* Reads all ranks side by side. Keeping them near each other in time keeps the messages that are waiting for
- * their other end few; nothing else depends on it, so clocks that differ between nodes do no harm. */
+ * their other end few; nothing else depends on it, so clocks need only be roughly aligned. */
 #include <stdlib.h>
 
 #include "format/archive/trace.h"

@@ -11,6 +11,7 @@
 #define PROPERTY_CALLS "calls"
 #define PROPERTY_FINDINGS "findings"     /* how many notes a replay left */
 #define PROPERTY_LAST_ALIVE "last alive" /* nanoseconds, on the clock of the events */
+#define PROPERTY_CLOCK_OFFSET "clock offset" /* to add to that and to the events' times, where nodes' clocks disagree */
 #define PROPERTY_STACK "stack"           /* one frame a line, innermost first */
 #define PROPERTY_STACK_CALL "stack call" /* how many calls the rank had begun when that was taken */
 #define PROPERTY_SIGNAL "signal"
@@ -35,3 +36,6 @@
 
 /* Only in journals: the names of the functions that its numbers stand for, with spaces between. */
 #define JOURNAL_FUNCTIONS "functions"
+
+/* Only in summaries: when the rank's first call returned. */
+#define SUMMARY_STARTED "started"

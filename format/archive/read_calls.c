@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "format/archive/properties.h"
 #include "format/archive/schema.h"
 #include "format/archive/trace.h"
 #include "format/support/error.h"
@@ -18,6 +19,7 @@ struct thread_reader {
     const struct trace *trace;
     OTF2_EvtReader *events;
     uint64_t events_left;
+    int64_t clock_offset;
     struct call *open[MAX_CALL_DEPTH];
     int depth;
     struct call *ready;
@@ -74,7 +76,7 @@ static OTF2_CallbackCode read_enter(EVENT_PARAMETERS, OTF2_RegionRef region)
     struct call *call = thread->open[thread->depth];
     call_reset(call, trace->regions.items[region].function);
     call->depth = thread->depth++;
-    call->entered = (int64_t)time;
+    call->entered = trace_aligned_time((int64_t)time, thread->clock_offset);
     take_fields(trace, call, attributes);
     return OTF2_CALLBACK_SUCCESS;
 }
@@ -85,7 +87,7 @@ static OTF2_CallbackCode read_leave(EVENT_PARAMETERS, OTF2_RegionRef region)
     if (!thread->depth || time > INT64_MAX)
         return damaged(thread);
     struct call *call = thread->ready = thread->open[--thread->depth];
-    call->left = (int64_t)time;
+    call->left = trace_aligned_time((int64_t)time, thread->clock_offset);
     take_fields(thread->trace, call, attributes);
     thread->damaged = call->values[F_REPEATS] < 0 || call->values[F_REPEATS] > thread->trace->calls;
     return OTF2_CALLBACK_INTERRUPT;
@@ -273,6 +275,7 @@ static bool open_thread(struct rank_reader *reader, int index)
     if (!process->definitions_read && !read_local_definitions(reader, index))
         return false;
     thread->trace = trace;
+    thread->clock_offset = trace_number(trace, reader->rank, PROPERTY_CLOCK_OFFSET);
     thread->events_left = process->events.items[index];
     thread->events = OTF2_Reader_GetEvtReader(trace->archive, schema_location(reader->rank, index));
     if (!otf2_check("read", path))

@@ -31,6 +31,7 @@ struct sealing {
     ARRAY(struct stream) streams;
     OTF2_AttributeList *attributes;
     OTF2_TimeStamp first_time, time;
+    bool has_started;
     record_list summary;
     struct call scratch;
     ARRAY(char *) function_names; /* by the journal's numbers */
@@ -169,6 +170,11 @@ static bool write_enter(struct sealing *sealing, struct stream *stream, const st
 static void write_leave(struct sealing *sealing, struct stream *stream, const struct call *results)
 {
     OTF2_RegionRef region = stream->open[--stream->depth];
+    if (!sealing->has_started) {
+        SCOPED char *text = text_format("%" PRIu64, sealing->time);
+        record_list_add_property(&sealing->summary, SUMMARY_STARTED, text);
+        sealing->has_started = true;
+    }
     sealing->regions.items[region].calls += results->values[F_REPEATS];
     sealing->finalized |= sealing->regions.items[region].finalizes && call_returned(results);
     write_contents(sealing, stream->writer, results);

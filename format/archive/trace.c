@@ -129,6 +129,12 @@ int64_t trace_number(const struct trace *trace, int rank, const char *name)
     return text_to_integer(trace_property(trace, rank, name), INT64_MIN, INT64_MAX, &number) ? number : 0;
 }
 
+int64_t trace_last_alive(const struct trace *trace, int rank)
+{
+    return trace_aligned_time(trace_number(trace, rank, PROPERTY_LAST_ALIVE),
+                              trace_number(trace, rank, PROPERTY_CLOCK_OFFSET));
+}
+
 bool trace_ended(const struct trace *trace, int rank, const char *ending)
 {
     return strcmp(trace_property(trace, rank, PROPERTY_ENDING), ending) == 0;

@@ -73,6 +73,16 @@ const char *trace_property(const struct trace *trace, int rank, const char *name
 int64_t trace_number(const struct trace *trace, int rank, const char *name);
 bool trace_ended(const struct trace *trace, int rank, const char *ending);
 
+/* When the rank was last seen alive, on the clock of the calls as they are read. */
+int64_t trace_last_alive(const struct trace *trace, int rank);
+
+/* Moves a time from a rank's own clock to the run's. */
+static inline int64_t trace_aligned_time(int64_t time, int64_t clock_offset)
+{
+    int64_t sum;
+    return __builtin_add_overflow(time, clock_offset, &sum) ? time : MAX(0, sum);
+}
+
 /* Whether two ranks' times can be compared exactly. Those of different nodes are only roughly aligned. */
 static inline bool trace_shares_clock(const struct trace *trace, int one, int other)
 {

@@ -194,9 +194,17 @@ static bool is_consequence(const struct checker *checker, int rank, int earliest
     const struct trace *trace = checker->trace;
     return !trace_ended(trace, rank, ENDING_SIGNAL) &&
            likeness(checker, rank) != likeness(checker, earliest) &&
-           trace_number(trace, rank, PROPERTY_LAST_ALIVE) -
-                   trace_number(trace, earliest, PROPERTY_LAST_ALIVE) >
-               AT_ONCE_NANOSECONDS;
+           (trace_last_alive(trace, rank) - trace_last_alive(trace, earliest) > AT_ONCE_NANOSECONDS ||
+ (!trace_shares_clock(trace, rank, earliest) && trace_ended(trace, earliest, ENDING_SIGNAL)));
+}
+
+/* Clocks cannot order deaths on different nodes. But there, a signal is not the effect of an abort. */
+static bool died_before(const struct trace *trace, int rank, int other)
+{
+    bool by_signal = trace_ended(trace, rank, ENDING_SIGNAL);
+    if (!trace_shares_clock(trace, rank, other) && by_signal != trace_ended(trace, other, ENDING_SIGNAL))
+        return by_signal;
+    return trace_last_alive(trace, rank) < trace_last_alive(trace, other);
 }
 
 void crash_explain(struct checker *checker)
@@ -207,8 +215,7 @@ void crash_explain(struct checker *checker)
     int earliest = -1;
     for (int rank = 0; rank < trace->ranks; rank++) {
         pending[rank] = crash_happened_on(checker, rank);
-        if (pending[rank] && (earliest < 0 || trace_number(trace, rank, PROPERTY_LAST_ALIVE) <
-                                                  trace_number(trace, earliest, PROPERTY_LAST_ALIVE)))
+        if (pending[rank] && (earliest < 0 || died_before(trace, rank, earliest)))
             earliest = rank;
     }
     for (int round = 0; round < 2; round++) {

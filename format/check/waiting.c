@@ -19,7 +19,7 @@ int64_t waiting_time(const struct checker *checker, int rank)
 {
     const struct last_wait *wait = &checker->matcher->ranks[rank].wait;
     return wait->place.function
-               ? MAX(1, trace_number(checker->trace, rank, PROPERTY_LAST_ALIVE) - wait->since)
+               ? MAX(1, trace_last_alive(checker->trace, rank) - wait->since)
                : 0;
 }
 

@@ -246,15 +246,15 @@ void channels_decide(struct matcher *matcher, struct transfer *receive, int64_t 
     enqueue_receive(matcher, receive);
 }
 
-static bool fits(const struct transfer *send, const struct transfer *receive)
+static bool fits(const struct trace *trace, const struct transfer *send, const struct transfer *receive)
 {
-    return send && send->began <= receive->ended && has_contents_of(send, receive);
+    return send && (send->began <= receive->ended || !trace_shares_clock(trace, send->place.rank, receive->place.rank)) && has_contents_of(send, receive);
 }
 
 /* How strongly the evidence says that a wildcard took a channel's first message. */
 enum likelihood { IMPOSSIBLE, POSSIBLE, NECESSARY };
 
-static enum likelihood likelihood_of(const struct transfer *send, struct transfer *const *later, size_t count)
+static enum likelihood likelihood_of(const struct trace *trace, const struct transfer *send, struct transfer *const *later, size_t count)
 {
     const struct transfer *first_taker = NULL, *spare = send;
     for (size_t i = 0; i < count && spare; i++) {
@@ -266,9 +266,9 @@ static enum likelihood likelihood_of(const struct transfer *send, struct transfe
     }
     if (!spare || !first_taker)
         return spare ? POSSIBLE : IMPOSSIBLE;
-    if (!fits(send, first_taker))
+    if (!fits(trace, send, first_taker))
         return NECESSARY;
-    return fits(send->next_send, first_taker) ? POSSIBLE : IMPOSSIBLE;
+    return fits(trace, send->next_send, first_taker) ? POSSIBLE : IMPOSSIBLE;
 }
 
 /* The trace ended before this wildcard completed. It gets the oldest message that no later receive needs. */
@@ -282,7 +282,7 @@ static void decide_wildcard(struct matcher *matcher, struct transfer *wildcard, 
         if (!send || send->lane || matcher_world_rank(matcher, send, send->dest) != wildcard->place.rank ||
             !could_take(wildcard, send->comm, send->position, send->send_tag))
             continue;
-        enum likelihood likelihood = likelihood_of(send, later, count);
+        enum likelihood likelihood = likelihood_of(matcher->trace, send, later, count);
         if (likelihood > best_likelihood ||
             (best && likelihood == best_likelihood && send->began < best->began)) {
             best = send;

@@ -140,7 +140,7 @@ static bool polls_amount_to_waiting(const struct matcher *matcher, int rank)
     if (trace_ended(matcher->trace, rank, ENDING_STUCK))
         return true;
     return lasted >= POLLING_NANOSECONDS && lasted / wait->poll_count <= POLL_INTERVAL_NANOSECONDS &&
-           trace_number(matcher->trace, rank, PROPERTY_LAST_ALIVE) - wait->until <= POLLING_NANOSECONDS;
+           trace_last_alive(matcher->trace, rank) - wait->until <= POLLING_NANOSECONDS;
 }
 
 /* A loop around one probe is a blocking probe. */
@@ -175,7 +175,7 @@ void last_wait_conclude(struct matcher *matcher, int rank)
         stand_in_for_probe(matcher, rank);
     epochs_add_awaited(matcher, rank,
                        trace_ended(matcher->trace, rank, ENDING_STUCK) ||
-                           trace_number(matcher->trace, rank, PROPERTY_LAST_ALIVE) - wait->since >=
+                           trace_last_alive(matcher->trace, rank) - wait->since >=
                                POLLING_NANOSECONDS);
     const struct holding *file =
         wait->call.function->family == FAMILY_SPLIT_END ? rank_holding(state, &wait->call) : NULL;
