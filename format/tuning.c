@@ -86,9 +86,10 @@ bool tuning_is_pure(const char *setting)
 
 bool tuning_chooses_network(const char *setting)
 {
-    return matches("@(OMPI_MCA_@(pml|btl|mtl|osc)|UCX_TLS|FI_PROVIDER|I_MPI_@(FABRICS|OFI_PROVIDER)|" MPICH_PREFIXES
-                   "@(CH4_NETMOD|NEMESIS_NETMOD|OFI_USE_PROVIDER))=*",
-                   setting, 0);
+    return matches(
+        "@(OMPI_MCA_@(pml|btl|mtl|osc)|UCX_TLS|FI_PROVIDER|I_MPI_@(FABRICS|OFI_PROVIDER)|" MPICH_PREFIXES
+        "@(CH4_NETMOD|NEMESIS_NETMOD|OFI_USE_PROVIDER))=*",
+        setting, 0);
 }
 
 bool tuning_splits_nodes(const char *setting)

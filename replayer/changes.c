@@ -20,7 +20,8 @@ static void list_losses(const struct reshaping *reshaping, struct command_line *
 {
     int64_t messages = reshaping->dropped_messages, collectives = reshaping->dropped_collectives,
             topologies = reshaping->plain_topologies;
-    const char *others = reshaping->kind == RESHAPE_SELECT ? "the other ranks" : "ranks that the last copy lacks";
+    const char *others =
+        reshaping->kind == RESHAPE_SELECT ? "the other ranks" : "ranks that the last copy lacks";
     if (messages)
         command_line_add(lines, "left out %s transfer%s with %s", text_number(messages).text,
                          text_plural(messages), others);
@@ -49,10 +50,11 @@ static void list_resizing(const struct replay *replay, struct command_line *line
                          "collectives have one member for each process",
                          ranks, processes, processes == 1 ? "" : "es");
     else
-        command_line_add(lines,
-                         "repeated %d rank%s over %d processes: messages stay within each copy, and collectives "
-                         "span all copies",
-                         ranks, text_plural(ranks), processes);
+        command_line_add(
+            lines,
+            "repeated %d rank%s over %d processes: messages stay within each copy, and collectives "
+            "span all copies",
+            ranks, text_plural(ranks), processes);
     list_losses(replay->resizing, lines);
 }
 
@@ -66,11 +68,11 @@ static void list_nodes(const struct replay *replay, struct command_line *lines)
     SCOPED char *comparison = layout_equals(obtained, &recorded) ? text_copy(", as recorded")
                                                                  : text_format("; recorded as %s", before);
     if (is_emulated)
-        command_line_add(lines, "ran as %s, on %d emulated nodes with TCP between them%s", name, obtained->nodes,
-                         comparison);
+        command_line_add(lines, "ran as %s, on %d emulated nodes with TCP between them%s", name,
+                         obtained->nodes, comparison);
     else if (obtained->nodes > 1 || recorded.nodes > 1)
-        command_line_add(lines, "ran as %s, on %d node%s%s", name, obtained->nodes, text_plural(obtained->nodes),
-                         comparison);
+        command_line_add(lines, "ran as %s, on %d node%s%s", name, obtained->nodes,
+                         text_plural(obtained->nodes), comparison);
     layout_release(&recorded);
 }
 

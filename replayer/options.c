@@ -44,16 +44,26 @@ static const char help[] =
 const char *const timing_names[TIMINGS] = {"fast", "recorded", "jitter"};
 
 const struct option option_table[] = {
-    {"mpi", required_argument, NULL, 'm'},     {"layout", required_argument, NULL, 'l'},
-    {"hosts", required_argument, NULL, 'O'},   {"launcher", required_argument, NULL, 'L'},
-    {"env", required_argument, NULL, 'e'},     {"no-recorded-env", no_argument, NULL, 'N'},
-    {"scratch", required_argument, NULL, 's'}, {"ranks", required_argument, NULL, 'R'},
-    {"np", required_argument, NULL, 'n'},      {"timing", required_argument, NULL, 'T'},
-    {"seed", required_argument, NULL, 'S'},    {"repeat", required_argument, NULL, 'r'},
-    {"keep-going", no_argument, NULL, 'k'},    {"timeout", required_argument, NULL, 't'},
-    {"wrap", required_argument, NULL, 'w'},    {"hold", no_argument, NULL, 'H'},
-    {"output", required_argument, NULL, 'o'},  {"json", no_argument, NULL, 'j'},
-    {"help", no_argument, NULL, 'h'},          {"version", no_argument, NULL, 'V'},
+    {"mpi", required_argument, NULL, 'm'},
+    {"layout", required_argument, NULL, 'l'},
+    {"hosts", required_argument, NULL, 'O'},
+    {"launcher", required_argument, NULL, 'L'},
+    {"env", required_argument, NULL, 'e'},
+    {"no-recorded-env", no_argument, NULL, 'N'},
+    {"scratch", required_argument, NULL, 's'},
+    {"ranks", required_argument, NULL, 'R'},
+    {"np", required_argument, NULL, 'n'},
+    {"timing", required_argument, NULL, 'T'},
+    {"seed", required_argument, NULL, 'S'},
+    {"repeat", required_argument, NULL, 'r'},
+    {"keep-going", no_argument, NULL, 'k'},
+    {"timeout", required_argument, NULL, 't'},
+    {"wrap", required_argument, NULL, 'w'},
+    {"hold", no_argument, NULL, 'H'},
+    {"output", required_argument, NULL, 'o'},
+    {"json", no_argument, NULL, 'j'},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},
     {0},
 };
 
@@ -187,9 +197,11 @@ bool options_conclude(struct replay_options *options)
 {
     int64_t launched = launcher_words_count_processes(&options->launcher);
     if (options->hosts.count && options->launcher.count)
-        return fail("--launcher decides where ranks go, so name the hosts in its command and not with --hosts");
+        return fail(
+            "--launcher decides where ranks go, so name the hosts in its command and not with --hosts");
     if (launched && options->processes && launched != options->processes)
-        return fail("-n says %" PRId64 " processes, but --launcher starts %" PRId64, options->processes, launched);
+        return fail("-n says %" PRId64 " processes, but --launcher starts %" PRId64, options->processes,
+                    launched);
     options->processes = launched ? launched : options->processes;
     if (options->has_seed && !options->has_timing)
         options->timing = TIMING_JITTER;

@@ -40,7 +40,8 @@ static enum exit_status make_plan(struct replay *replay)
     enum exit_status status = plan_make(replay->trace, plan, &replay->summary);
     if (status != EXIT_FINE)
         return status;
-    if (!scratch_prepare(plan, options->scratch ? options->scratch : replay->workplace.folder, &replay->scratch))
+    if (!scratch_prepare(plan, options->scratch ? options->scratch : replay->workplace.folder,
+                         &replay->scratch))
         return EXIT_NOT_TRIED;
     replay->trace_folder =
         options->output ? trace_folder_unused(options->output) : workplace_file(&replay->workplace, "replay");
@@ -56,7 +57,8 @@ static enum exit_status prepare(struct replay *replay)
     replay->recording = trace_open(options->trace);
     if (!replay->recording)
         return EXIT_BAD_INPUT;
-    enum exit_status status = replay_shape(replay, under_launcher ? replay->workplace.ranks : options->processes);
+    enum exit_status status =
+        replay_shape(replay, under_launcher ? replay->workplace.ranks : options->processes);
     if (status != EXIT_FINE)
         return status;
     replay->workplace.ranks = replay->trace->ranks;
@@ -108,8 +110,12 @@ int replay_main(const struct replay_options *options, bool under_launcher)
     process_catch_interruptions();
     replay.workplace.ranks = under_launcher ? launcher_facts().size : 0;
     int status = (int)prepare(&replay);
-    replay.run = (struct run){&replay.workplace, options->hold, 0, -1,
-                              NEW_ARRAY(struct rank_report, replay.workplace.ranks), replay.placement.kind == PLACED_BY_COMMAND};
+    replay.run = (struct run){&replay.workplace,
+                              options->hold,
+                              0,
+                              -1,
+                              NEW_ARRAY(struct rank_report, replay.workplace.ranks),
+                              replay.placement.kind == PLACED_BY_COMMAND};
     if (status == EXIT_FINE && !process_interruption()) {
         status = run_and_report(&replay);
     } else {

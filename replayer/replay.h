@@ -28,8 +28,8 @@ struct replay {
 
     struct placement placement;
     struct layout obtained;
-    char *scratch;      /* NULL if the trace has no files */
-    char *trace_folder; /* for its own */
+    char *scratch;                            /* NULL if the trace has no files */
+    char *trace_folder;                       /* for its own */
     struct command_line applied, not_applied; /* of the recorded tuning variables */
 
     struct run run;
@@ -40,13 +40,15 @@ struct replay {
 /* Prints the report, and returns the exit status. */
 int replay_main(const struct replay_options *options, bool under_launcher);
 
-/* shape.c: makes the trace that is planned, for so many processes unless that is 0, and chooses its layout. */
+/* shape.c: makes the trace that is planned, for so many processes unless that is 0, and chooses its layout.
+ */
 enum exit_status replay_shape(struct replay *replay, int64_t processes);
 
 /* The recorded ranks that a process stands for. */
 void replay_ranks_of(const struct replay *replay, int process, range_list *ranks);
 
-/* settings.c. The first sorts the recorded variables, and the second says what the ranks of one launch get. */
+/* settings.c. The first sorts the recorded variables, and the second says what the ranks of one launch get.
+ */
 void replay_choose_recorded_settings(struct replay *replay);
 void replay_make_setup(const struct replay *replay, bool is_probe, struct setup *setup);
 bool replay_crowds_this_machine(const struct replay *replay);

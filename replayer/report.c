@@ -19,8 +19,8 @@ static char *list_skipped(const struct replay *replay)
     char *list = NULL;
     for (int id = 0; id < FUNCTION_COUNT; id++)
         if (replay->summary.calls.skipped[id])
-            text_append(&list, "%s%s %s", list ? ", " : "", text_number(replay->summary.calls.skipped[id]).text,
-                        function_table[id].name);
+            text_append(&list, "%s%s %s", list ? ", " : "",
+                        text_number(replay->summary.calls.skipped[id]).text, function_table[id].name);
     return list;
 }
 
@@ -38,7 +38,8 @@ static void print_settings(const char *label, const struct command_line *setting
 static void print_circumstances(const struct replay *replay)
 {
     SCOPED char *recorded = text_copy(trace_any_property(replay->recording, PROPERTY_LIBRARY));
-    const char *used = replay->outcome.library ? text_make_printable(replay->outcome.library) : "an unknown library";
+    const char *used =
+        replay->outcome.library ? text_make_printable(replay->outcome.library) : "an unknown library";
     if (strcmp(recorded, used) == 0)
         printf("replayed on %s, as recorded\n", used);
     else
@@ -81,7 +82,7 @@ static void print_comparison(const struct replay *replay)
                !original->place.function
                    ? "The recorded failure is outside MPI, and a replay does not act it out:"
                : shows_failure(&replay->outcome.diagnosis) ? "This is not the recorded failure, which is:"
-                                                   : "The recorded failure did not happen here:",
+                                                           : "The recorded failure did not happen here:",
                verdict_name(original->verdict), original->headline);
     }
 }
@@ -97,8 +98,8 @@ static void print_text(const struct replay *replay, const char *skipped)
     diagnosis_print_failures(&replay->outcome.diagnosis);
     diagnosis_print_findings(&replay->outcome.diagnosis);
     if (replay->options->repeat > 1)
-        printf("failed in %s run%s of %s\n", text_number(replay->failed_runs).text, text_plural(replay->failed_runs),
-               text_number(replay->runs).text);
+        printf("failed in %s run%s of %s\n", text_number(replay->failed_runs).text,
+               text_plural(replay->failed_runs), text_number(replay->runs).text);
     print_comparison(replay);
     if (skipped)
         printf("skipped, as not replayable: %s\n", skipped);
@@ -132,9 +133,9 @@ static json_t *shape_json(const struct replay *replay)
     layout_of_trace(&recorded, replay->recording);
     replay_list_changes(replay, &changes);
     SCOPED char *name = layout_name(&replay->obtained), *recorded_name = layout_name(&recorded);
-    json_t *object = json_pack("{si ss sb ss si so so}", "nodes", replay->obtained.nodes, "layout", name, "emulated",
-                               placement_is_emulated(&replay->placement), "recorded_layout", recorded_name,
-                               "recorded_ranks", replay->recording->ranks, "recorded_rank",
+    json_t *object = json_pack("{si ss sb ss si so so}", "nodes", replay->obtained.nodes, "layout", name,
+                               "emulated", placement_is_emulated(&replay->placement), "recorded_layout",
+                               recorded_name, "recorded_ranks", replay->recording->ranks, "recorded_rank",
                                recorded_rank_json(replay), "changes", json_words(&changes));
     layout_release(&recorded);
     command_line_release(&changes);
@@ -155,8 +156,8 @@ static void print_json(const struct replay *replay)
     json_object_update_new(
         object,
         json_pack("{ss so sI so sI sI so so so so}", "recorded", verdict_name(diagnosis_verdict(recorded)),
-                  "reproduced", reproduced, "checked_bytes", (json_int_t)replay->outcome.checked_bytes, "skipped",
-                  skipped, "local_calls", (json_int_t)replay->summary.local_calls, "added_calls",
+                  "reproduced", reproduced, "checked_bytes", (json_int_t)replay->outcome.checked_bytes,
+                  "skipped", skipped, "local_calls", (json_int_t)replay->summary.local_calls, "added_calls",
                   (json_int_t)replay->summary.calls.added, "library",
                   json_text(replay->outcome.library ? replay->outcome.library : ""), "recorded_library",
                   json_text(trace_any_property(replay->recording, PROPERTY_LIBRARY)), "env",

@@ -29,9 +29,10 @@ static bool keeps_sharers_together(const struct replay *replay, const struct lay
             const struct rank_group *group = trace_comm(replay->trace, comm);
             for (int i = 1; group && i < group->size; i++)
                 if (layout->node_of[group->members[i]] != layout->node_of[group->members[0]])
-                    return fail("ranks %d and %d share memory through MPI_Win_allocate_shared, so they must be "
-                                "on one node",
-                                group->members[0], group->members[i]);
+                    return fail(
+                        "ranks %d and %d share memory through MPI_Win_allocate_shared, so they must be "
+                        "on one node",
+                        group->members[0], group->members[i]);
         }
     }
     return true;
@@ -97,7 +98,8 @@ static bool launch(struct replay *replay, bool is_probe)
 static bool all_ended_well(const struct replay *replay)
 {
     for (int rank = 0; rank < replay->trace->ranks; rank++)
-        if (replay->run.reports[rank].condition != RANK_ENDED || replay->run.reports[rank].status != EXIT_FINE)
+        if (replay->run.reports[rank].condition != RANK_ENDED ||
+            replay->run.reports[rank].status != EXIT_FINE)
             return false;
     return true;
 }
@@ -117,9 +119,10 @@ static bool library_sees_layout(const struct replay *replay)
     layout_from_labels(&seen, leaders, replay->trace->ranks);
     bool is_met = placement_is_met(&replay->placement, &seen, "the library sees the ranks");
     layout_release(&seen);
-    return is_met && (bypassing < 0 || !placement_is_emulated(&replay->placement) ||
-                      fail("a message from another emulated node reached rank %d without crossing the network",
-                           bypassing));
+    return is_met &&
+           (bypassing < 0 || !placement_is_emulated(&replay->placement) ||
+            fail("a message from another emulated node reached rank %d without crossing the network",
+                 bypassing));
 }
 
 /* This is a launch of its own, since a library's hidden counters are part of some bugs. */
@@ -139,7 +142,8 @@ static bool read_outcome(struct replay *replay)
 {
     struct outcome *outcome = &replay->outcome;
     free(outcome->library);
-    *outcome = (struct outcome){{replay->trace, replay->trace}, .library = read_word(replay, WORK_LIBRARY),
+    *outcome = (struct outcome){{replay->trace, replay->trace},
+                                .library = read_word(replay, WORK_LIBRARY),
                                 .seed = replay->options->seed + replay->runs};
     for (int rank = 0; rank < replay->trace->ranks; rank++)
         outcome->checked_bytes += replay->run.reports[rank].checked_bytes;

@@ -43,7 +43,7 @@ bool replay_crowds_this_machine(const struct replay *replay)
 {
     cpu_set_t allowed;
     long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                    : sysconf(_SC_NPROCESSORS_ONLN);
+                                                                     : sysconf(_SC_NPROCESSORS_ONLN);
     double load = 0;
     getloadavg(&load, 1);
     return replay->placement.kind == PLACED_HERE && replay->trace->ranks + MAX(0, load - 1) > (double)cores;
@@ -75,11 +75,12 @@ static void add_run_settings(const struct replay *replay, struct setup *setup)
 {
     const struct replay_options *options = replay->options;
     /* The trace of the first failure is the one to keep. */
-    setup->trace_folder =
-        replay->failed_runs ? workplace_file(&replay->workplace, WORK_LATER_TRACE) : text_copy(replay->trace_folder);
+    setup->trace_folder = replay->failed_runs ? workplace_file(&replay->workplace, WORK_LATER_TRACE)
+                                              : text_copy(replay->trace_folder);
     array_each (word, &options->wrap)
         command_line_add(&setup->wrap, "%s", *word);
-    command_line_add(&setup->settings, "MPIRECORD_KEEP=%s", options->output && !replay->failed_runs ? "all" : "failed");
+    command_line_add(&setup->settings, "MPIRECORD_KEEP=%s",
+                     options->output && !replay->failed_runs ? "all" : "failed");
     command_line_add(&setup->settings, SETTING_TIMING "=%d", options->timing);
     command_line_add(&setup->settings, SETTING_SEED "=%" PRId64, options->seed + replay->runs);
     if (replay->scratch)
@@ -94,8 +95,9 @@ void replay_make_setup(const struct replay *replay, bool is_probe, struct setup 
 {
     enum { LEAST_PROBE_SECONDS = 20 };
     const struct replay_options *options = replay->options;
-    *setup = (struct setup){text_copy(replay->mpi.library),
-                            .timeout = is_probe ? MAX(options->timeout, LEAST_PROBE_SECONDS) : options->timeout};
+    *setup =
+        (struct setup){text_copy(replay->mpi.library),
+                       .timeout = is_probe ? MAX(options->timeout, LEAST_PROBE_SECONDS) : options->timeout};
     if (crowds_any_machine(replay))
         installation_add_yielding(&replay->mpi, &setup->settings);
     placement_add_settings(&replay->placement, &replay->mpi, &setup->settings);

@@ -82,8 +82,8 @@ static bool choose_layout(struct replay *replay)
     if (places != processes && replay->options->processes + (placement->kind == PLACED_OUTSIDE))
         return fail("the layout %s is for %d rank%s, not %d", text, places, text_plural(places), processes);
     if (places != processes)
-        return fail("the layout %s is for %d rank%s, not %d; add -n %d to change their number too", text, places,
-                    text_plural(places), processes, places);
+        return fail("the layout %s is for %d rank%s, not %d; add -n %d to change their number too", text,
+                    places, text_plural(places), processes, places);
     return placement_has_enough_hosts(placement);
 }
 

@@ -85,8 +85,11 @@ int64_t launcher_words_count_processes(const struct command_line *words)
     int64_t count;
     for (size_t i = 1; i < words->count; i++) {
         for (size_t j = 0; j < LENGTH_OF(names); j++) {
-            const char *rest = text_starts_with(words->items[i], names[j]) ? words->items[i] + strlen(names[j]) : "-";
-            const char *value = *rest ? rest + (*rest == '=') : i + 1 < words->count ? words->items[i + 1] : "";
+            const char *rest =
+                text_starts_with(words->items[i], names[j]) ? words->items[i] + strlen(names[j]) : "-";
+            const char *value = *rest                  ? rest + (*rest == '=')
+                                : i + 1 < words->count ? words->items[i + 1]
+                                                       : "";
             if (text_to_integer(value, 1, INT_MAX, &count))
                 return count;
         }

@@ -232,8 +232,8 @@ static bool gather_rank(struct catalog *catalog, const struct seal *seal, int ra
     return read;
 }
 
-/* MPI_Init waits for all ranks. So if a node was in it at quite another time than the first node, its clock is
- * off, by about the difference between the times at which they came out. */
+/* MPI_Init waits for all ranks. So if a node was in it at quite another time than the first node, its clock
+ * is off, by about the difference between the times at which they came out. */
 static void align_clocks(struct catalog *catalog)
 {
     SCOPED const struct catalog_rank **firsts = NEW_ARRAY(const struct catalog_rank *, catalog->nodes.count);
@@ -242,7 +242,8 @@ static void align_clocks(struct catalog *catalog)
         if (!rank->started)
             continue;
         reference = reference ? reference : rank;
-        const struct catalog_rank *first = firsts[rank->node] = firsts[rank->node] ? firsts[rank->node] : rank;
+        const struct catalog_rank *first = firsts[rank->node] =
+            firsts[rank->node] ? firsts[rank->node] : rank;
         if (first->first_time > reference->started || first->started < reference->first_time) {
             rank->clock_offset = reference->started - first->started;
             set_number(&(struct gathering){catalog, rank}, PROPERTY_CLOCK_OFFSET, rank->clock_offset);
@@ -252,11 +253,14 @@ static void align_clocks(struct catalog *catalog)
 
 static void find_time_span(struct catalog *catalog)
 {
-    for (const struct catalog_rank *rank = catalog->ranks; rank < catalog->ranks + catalog->rank_count; rank++) {
+    for (const struct catalog_rank *rank = catalog->ranks; rank < catalog->ranks + catalog->rank_count;
+         rank++) {
         if (!rank->first_time)
             continue;
-        catalog->first_time = MIN(catalog->first_time, (uint64_t)rank->first_time + (uint64_t)rank->clock_offset);
-        catalog->last_time = MAX(catalog->last_time, (uint64_t)rank->last_time + (uint64_t)rank->clock_offset);
+        catalog->first_time =
+            MIN(catalog->first_time, (uint64_t)rank->first_time + (uint64_t)rank->clock_offset);
+        catalog->last_time =
+            MAX(catalog->last_time, (uint64_t)rank->last_time + (uint64_t)rank->clock_offset);
     }
     catalog->first_time = MIN(catalog->first_time, catalog->last_time);
 }

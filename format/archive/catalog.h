@@ -16,7 +16,7 @@ struct catalog_rank {
     ARRAY(uint64_t) events; /* of each thread */
     uint32_t node;
     int64_t first_time, started, last_time, clock_offset; /* by its own clock; 0 if unknown */
-    ref_list regions, comms, sites, texts; /* the rank's numbers -> the run's */
+    ref_list regions, comms, sites, texts;                /* the rank's numbers -> the run's */
 };
 
 struct catalog_function {

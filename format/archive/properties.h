@@ -11,8 +11,9 @@
 #define PROPERTY_CALLS "calls"
 #define PROPERTY_FINDINGS "findings"     /* how many notes a replay left */
 #define PROPERTY_LAST_ALIVE "last alive" /* nanoseconds, on the clock of the events */
-#define PROPERTY_CLOCK_OFFSET "clock offset" /* to add to that and to the events' times, where nodes' clocks disagree */
-#define PROPERTY_STACK "stack"           /* one frame a line, innermost first */
+#define PROPERTY_CLOCK_OFFSET                                                                                \
+    "clock offset"             /* to add to that and to the events' times, where nodes' clocks disagree */
+#define PROPERTY_STACK "stack" /* one frame a line, innermost first */
 #define PROPERTY_STACK_CALL "stack call" /* how many calls the rank had begun when that was taken */
 #define PROPERTY_SIGNAL "signal"
 #define PROPERTY_FAULT_ADDRESS "fault address"

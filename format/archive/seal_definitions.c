@@ -172,8 +172,10 @@ static void write_local_definitions(const struct catalog *catalog, OTF2_Archive 
             write_mapping(writer, OTF2_MAPPING_REGION, &rank->regions);
             write_mapping(writer, OTF2_MAPPING_COMM, &rank->comms);
             write_mapping(writer, OTF2_MAPPING_CALLING_CONTEXT, &rank->sites);
-            OTF2_DefWriter_WriteClockOffset(writer, catalog->first_time - (uint64_t)rank->clock_offset, rank->clock_offset, 0);
-            OTF2_DefWriter_WriteClockOffset(writer, catalog->last_time + 1 - (uint64_t)rank->clock_offset, rank->clock_offset, 0);
+            OTF2_DefWriter_WriteClockOffset(writer, catalog->first_time - (uint64_t)rank->clock_offset,
+                                            rank->clock_offset, 0);
+            OTF2_DefWriter_WriteClockOffset(writer, catalog->last_time + 1 - (uint64_t)rank->clock_offset,
+                                            rank->clock_offset, 0);
             OTF2_Archive_CloseDefWriter(archive, writer);
         }
     }

@@ -105,14 +105,15 @@ static struct suspicion suspect_application(const struct checker *checker, int r
     return suspicion;
 }
 
-static char *describe_cause(const struct trace *trace, int rank)
+static char *describe_cause(const struct trace *trace, int rank, bool is_alone)
 {
     int64_t number = trace_number(trace, rank, PROPERTY_SIGNAL);
     const char *name = number > 0 && number < NSIG ? sigabbrev_np((int)number) : NULL;
     if (trace_ended(trace, rank, ENDING_SIGNAL))
         return name ? text_format("got SIG%s", name) : text_format("got signal %" PRId64, number);
     return text_copy(*trace_property(trace, rank, PROPERTY_ERROR) ? "hit a fatal MPI error"
-                                                                  : "was aborted by the MPI library");
+                     : is_alone                                   ? "was aborted by the MPI library"
+                                                                  : "were aborted by the MPI library");
 }
 
 static void append_error(char **details, const char *error)
@@ -146,8 +147,8 @@ static void explain(struct checker *checker, int rank, const range_list *ranks)
     const struct trace *trace = checker->trace;
     const struct rank_state *state = &checker->matcher->ranks[rank];
     struct whereabouts where = read_stack(trace, rank);
-    SCOPED char *first_site = where.first_site, *cause = describe_cause(trace, rank),
-                *who = describe_ranks(ranks);
+    SCOPED char *first_site = where.first_site,
+                *cause = describe_cause(trace, rank, ranges_count(ranks) == 1), *who = describe_ranks(ranks);
     SCOPED char *stack = describe_stack(trace, rank, checker->is_replay);
     bool in_own_code = !checker->is_replay && trace_ended(trace, rank, ENDING_SIGNAL) &&
                        !trace_number(trace, rank, PROPERTY_IN_CALL) && (where.in_program || !where.in_mpi);
@@ -195,7 +196,7 @@ static bool is_consequence(const struct checker *checker, int rank, int earliest
     return !trace_ended(trace, rank, ENDING_SIGNAL) &&
            likeness(checker, rank) != likeness(checker, earliest) &&
            (trace_last_alive(trace, rank) - trace_last_alive(trace, earliest) > AT_ONCE_NANOSECONDS ||
- (!trace_shares_clock(trace, rank, earliest) && trace_ended(trace, earliest, ENDING_SIGNAL)));
+            (!trace_shares_clock(trace, rank, earliest) && trace_ended(trace, earliest, ENDING_SIGNAL)));
 }
 
 /* Clocks cannot order deaths on different nodes. But there, a signal is not the effect of an abort. */

@@ -18,9 +18,7 @@ struct line {
 int64_t waiting_time(const struct checker *checker, int rank)
 {
     const struct last_wait *wait = &checker->matcher->ranks[rank].wait;
-    return wait->place.function
-               ? MAX(1, trace_last_alive(checker->trace, rank) - wait->since)
-               : 0;
+    return wait->place.function ? MAX(1, trace_last_alive(checker->trace, rank) - wait->since) : 0;
 }
 
 /* Of all that a rank waits for, the one that says most about why. */

@@ -248,13 +248,17 @@ void channels_decide(struct matcher *matcher, struct transfer *receive, int64_t 
 
 static bool fits(const struct trace *trace, const struct transfer *send, const struct transfer *receive)
 {
-    return send && (send->began <= receive->ended || !trace_shares_clock(trace, send->place.rank, receive->place.rank)) && has_contents_of(send, receive);
+    return send &&
+           (send->began <= receive->ended ||
+            !trace_shares_clock(trace, send->place.rank, receive->place.rank)) &&
+           has_contents_of(send, receive);
 }
 
 /* How strongly the evidence says that a wildcard took a channel's first message. */
 enum likelihood { IMPOSSIBLE, POSSIBLE, NECESSARY };
 
-static enum likelihood likelihood_of(const struct trace *trace, const struct transfer *send, struct transfer *const *later, size_t count)
+static enum likelihood likelihood_of(const struct trace *trace, const struct transfer *send,
+                                     struct transfer *const *later, size_t count)
 {
     const struct transfer *first_taker = NULL, *spare = send;
     for (size_t i = 0; i < count && spare; i++) {

@@ -175,8 +175,7 @@ void last_wait_conclude(struct matcher *matcher, int rank)
         stand_in_for_probe(matcher, rank);
     epochs_add_awaited(matcher, rank,
                        trace_ended(matcher->trace, rank, ENDING_STUCK) ||
-                           trace_last_alive(matcher->trace, rank) - wait->since >=
-                               POLLING_NANOSECONDS);
+                           trace_last_alive(matcher->trace, rank) - wait->since >= POLLING_NANOSECONDS);
     const struct holding *file =
         wait->call.function->family == FAMILY_SPLIT_END ? rank_holding(state, &wait->call) : NULL;
     if (file && file->pending.count)

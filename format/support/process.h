@@ -35,8 +35,8 @@ pid_t process_start(struct command_line *line, unsigned options, int log);
 /* Waits, and returns the status as a shell gives it. */
 int process_wait(pid_t process);
 
-/* Runs a program with no input, and passes an interruption on to it. Returns its status, or -1. What it printed
- * is to be freed. */
+/* Runs a program with no input, and passes an interruption on to it. Returns its status, or -1. What it
+ * printed is to be freed. */
 int process_capture(struct command_line *line, char **output, char **errors);
 
 /* Catches the signals that ask a command to stop, which then has time to tidy up. */

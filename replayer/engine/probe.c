@@ -9,7 +9,8 @@
 #include "format/support/text.h"
 #include "replayer/engine/engine.h"
 
-enum { MESSAGE_BYTES = 1 << 17 };
+/* Small, so that it meets none of the faults that the replay is looking for. */
+enum { MESSAGE_BYTES = 1024 };
 
 static uint64_t bytes_received_by_tcp(void)
 {
@@ -37,28 +38,41 @@ static int next_leader(const int *leaders, int size, int step)
     return rank;
 }
 
+static void shift(int bytes, int to, int from)
+{
+    static char sent[MESSAGE_BYTES], received[MESSAGE_BYTES];
+    const struct abi *abi = &engine.abi;
+    QUERY(Sendrecv, (word)sent, (word)bytes, abi->predefined[H_BYTE], (word)to, 0, (word)received,
+          (word)bytes, abi->predefined[H_BYTE], (word)from, 0, abi->predefined[H_COMM_WORLD],
+          abi->status_ignore);
+}
+
+/* Each leader asks the one before it for a message, which so cannot arrive before the count. */
+static bool message_comes_by_tcp(const int *leaders, int size)
+{
+    int next = next_leader(leaders, size, 1), previous = next_leader(leaders, size, -1);
+    uint64_t before = bytes_received_by_tcp();
+    shift(0, previous, next);
+    shift(MESSAGE_BYTES, next, previous);
+    return bytes_received_by_tcp() >= before + MESSAGE_BYTES;
+}
+
 void probe_run(void)
 {
     const struct abi *abi = &engine.abi;
     word world = abi->predefined[H_COMM_WORLD], integer = abi->predefined[H_INT], node = 0;
     int size = (int)plan_header(&engine.plan)->ranks, leader = engine.rank;
     SCOPED int *leaders = NEW_ARRAY(int, size);
-    SCOPED char *data = NEW_ARRAY(char, 2 * MESSAGE_BYTES);
     QUERY(Init, 0, 0);
     engine_confirm_world();
-    uint64_t before = bytes_received_by_tcp();
     QUERY(Comm_split_type, world, (word)abi_constant_from_trace(abi, C_COMM_TYPE_SHARED), 0,
           abi->null_handles[KIND_INFO], (word)&node);
     engine_show_progress();
     QUERY(Bcast, (word)&leader, 1, integer, 0, abi_load_handle(abi, KIND_COMM, &node));
     QUERY(Allgather, (word)&leader, 1, integer, (word)leaders, 1, integer, world);
     engine_show_progress();
-    if (leader == engine.rank)
-        QUERY(Sendrecv, (word)data, MESSAGE_BYTES, abi->predefined[H_BYTE], (word)next_leader(leaders, size, 1), 0,
-              (word)(data + MESSAGE_BYTES), MESSAGE_BYTES, abi->predefined[H_BYTE],
-              (word)next_leader(leaders, size, -1), 0, world, abi->status_ignore);
-    engine.pulse->view = (struct node_view){
-        leader, .is_known = true, leader == engine.rank && bytes_received_by_tcp() - before < MESSAGE_BYTES};
+    engine.pulse->view = (struct node_view){leader, .is_known = true,
+                                            leader == engine.rank && !message_comes_by_tcp(leaders, size)};
     engine_show_progress();
     QUERY(Comm_free, (word)&node);
     QUERY(Finalize, 0);

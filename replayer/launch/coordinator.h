@@ -19,7 +19,8 @@ bool run_start(struct run *run, struct command_line *launch);
 /* Waits until all supervisors have said where they are. */
 bool run_assemble(struct run *run);
 
-/* Lets them start their engines. Returns when none is left: all have ended, or were stopped after a crash, a hang or an interruption.
+/* Lets them start their engines. Returns when none is left: all have ended, or were stopped after a crash, a
+ * hang or an interruption.
  */
 void run_watch(struct run *run);
 

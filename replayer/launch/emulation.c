@@ -20,7 +20,8 @@ static char *shell;
 char *emulation_host(int node)
 {
     enum { PER_BYTE = 250 };
-    return text_format("127.%d.%d.%d", node / PER_BYTE / PER_BYTE, node / PER_BYTE % PER_BYTE, node % PER_BYTE + 2);
+    return text_format("127.%d.%d.%d", node / PER_BYTE / PER_BYTE, node / PER_BYTE % PER_BYTE,
+                       node % PER_BYTE + 2);
 }
 
 const char *emulation_shell(void)
@@ -59,8 +60,9 @@ static bool add_ethernet(void)
 {
     struct command_line line = {0};
     command_line_add_words(&line, "/bin/sh -c");
-    command_line_add(&line, "PATH=$PATH:/usr/sbin:/sbin && ip link add name eth0 up type veth peer name eth1 && "
-                            "ip link set eth1 up && ip address add 192.0.2.1/24 dev eth0");
+    command_line_add(&line,
+                     "PATH=$PATH:/usr/sbin:/sbin && ip link add name eth0 up type veth peer name eth1 && "
+                     "ip link set eth1 up && ip address add 192.0.2.1/24 dev eth0");
     SCOPED char *output = NULL, *errors = NULL;
     int status = process_capture(&line, &output, &errors);
     command_line_release(&line);
@@ -79,7 +81,8 @@ static char *hold_open(const char *path)
 {
     SCOPED char *own = realpath("/proc/self", NULL);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    return own && descriptor >= 0 ? text_format("%s/fd/%d", own, descriptor) : fail_null("cannot open %s: %m", path);
+    return own && descriptor >= 0 ? text_format("%s/fd/%d", own, descriptor)
+                                  : fail_null("cannot open %s: %m", path);
 }
 
 static bool make_link(const char *target, const char *folder, const char *name)

@@ -96,7 +96,10 @@ static bool adopt_library(struct installation *mpi, const char *path, bool needs
         mpi->prefix = folder_above(mpi->library, levels);
         mpi->launcher = launcher_in(mpi->prefix, mpi->is_open_mpi);
     }
-    return !needs_launcher || (mpi->launcher ? ask_launcher(mpi) : fail("found no mpiexec that belongs to %s; name a launcher with --launcher", path));
+    return !needs_launcher ||
+           (mpi->launcher
+                ? ask_launcher(mpi)
+                : fail("found no mpiexec that belongs to %s; name a launcher with --launcher", path));
 }
 
 /* The daemon that started us is installed beside its library. */
@@ -178,7 +181,8 @@ bool installation_find_for_command(struct installation *mpi, const char *named, 
     SCOPED char *program = file_find_program(launcher);
     if (!program)
         return false;
-    bool is_librarys = text_starts_with(basename(program), "mpiexec") || text_starts_with(basename(program), "mpirun");
+    bool is_librarys =
+        text_starts_with(basename(program), "mpiexec") || text_starts_with(basename(program), "mpirun");
     return (!named && is_librarys && find_library(mpi, program)) || find_library(mpi, named);
 }
 

@@ -35,7 +35,8 @@ bool placement_is_met(const struct placement *placement, const struct layout *fo
 static int hydra_round(const struct layout *layout, bool *has_recurrence)
 {
     int round = 0;
-    for (int node = 0; node < layout->nodes && round < layout->processes && layout->node_of[round] == node; node++)
+    for (int node = 0; node < layout->nodes && round < layout->processes && layout->node_of[round] == node;
+         node++)
         round += layout_run_length(layout, round);
     *has_recurrence = false;
     for (int i = round; i < layout->processes; i++)
@@ -78,8 +79,8 @@ bool placement_prepare(const struct placement *placement, const struct installat
     if (placement_is_emulated(placement) &&
         !emulation_start(workplace, layout->nodes, mpi->is_open_mpi && mpi->major_version >= 5)) {
         SCOPED char *name = layout_brief_name(layout);
-        return fail("cannot get the layout %s: %s; give real nodes with --hosts, or one with --layout 1x%d", name,
-                    error_message(), layout->processes);
+        return fail("cannot get the layout %s: %s; give real nodes with --hosts, or one with --layout 1x%d",
+                    name, error_message(), layout->processes);
     }
     SCOPED char *path = workplace_file(workplace, WORK_HOSTS);
     return !has_host_file(placement) || write_hosts(placement, mpi, path);
@@ -135,7 +136,8 @@ static void add_hydra_options(const struct placement *placement, const struct in
         unsetenv("I_MPI_HYDRA_IFACE");
         setenv("I_MPI_PIN", "off", 0);
         command_line_add_words(line, "-localhost " EMULATION_HEAD);
-        command_line_add_words(line, is_intel ? "-bootstrap ssh -bootstrap-exec" : "-launcher ssh -launcher-exec");
+        command_line_add_words(line,
+                               is_intel ? "-bootstrap ssh -bootstrap-exec" : "-launcher ssh -launcher-exec");
         command_line_add(line, "%s", emulation_shell());
     }
     command_line_add(line, is_intel ? "-machinefile" : "-f");

@@ -1,5 +1,5 @@
-/* MPICH learns which ranks share a node by asking Hydra, which cannot describe every layout. For the others, a
- * supervisor stands in its engine's connection, answers that one question, and passes on all else. */
+/* MPICH learns which ranks share a node by asking Hydra, which cannot describe every layout. For the others,
+ * a supervisor stands in its engine's connection, answers that one question, and passes on all else. */
 #pragma once
 
 #include <stdbool.h>

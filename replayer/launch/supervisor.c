@@ -131,8 +131,9 @@ static void report(struct supervisor *supervisor, enum rank_condition condition,
     const struct pulse *pulse = supervisor->pulse;
     struct rank_report now = {(int32_t)condition, status};
     if (pulse)
-        now = (struct rank_report){(int32_t)condition, status, pulse->pid, pulse->initialised, pulse->progress,
-                                   pulse->checked_bytes, supervisor->total_progress, pulse->view};
+        now = (struct rank_report){(int32_t)condition,         status,          pulse->pid,
+                                   pulse->initialised,         pulse->progress, pulse->checked_bytes,
+                                   supervisor->total_progress, pulse->view};
     now.where = supervisor->where;
     if (memcmp(&now, &supervisor->report, sizeof now) != 0)
         workplace_report(&supervisor->workplace, supervisor->rank, &now);

@@ -16,9 +16,9 @@
 #include "format/support/text.h"
 
 enum {
- JOINING_SECONDS = 120,
- PAUSE_NANOSECONDS = 20 * 1000 * 1000,
- REMOTE_PAUSE_NANOSECONDS = 200 * 1000 * 1000,
+    JOINING_SECONDS = 120,
+    PAUSE_NANOSECONDS = 20 * 1000 * 1000,
+    REMOTE_PAUSE_NANOSECONDS = 200 * 1000 * 1000,
 };
 
 static char *created;
@@ -66,8 +66,11 @@ char *workplace_for_job(void)
     uint64_t job = launcher_job();
     const char *temporary = getenv("TMPDIR");
     if (!job && facts.size > 1)
-        return fail_null("this launcher gives its ranks no way to find each other; give it as --launcher instead");
-    return name_within(facts.local_size != facts.size ? "." : temporary && *temporary ? temporary : "/tmp",
+        return fail_null(
+            "this launcher gives its ranks no way to find each other; give it as --launcher instead");
+    return name_within(facts.local_size != facts.size ? "."
+                       : temporary && *temporary      ? temporary
+                                                      : "/tmp",
                        job ? job : (uint64_t)getpid());
 }
 

@@ -8,17 +8,17 @@
 #include "replayer/engine/pulse.h"
 
 #define WORK_PLAN "plan"
-#define WORK_LIBRARY "library" /* the name of the one in use */
+#define WORK_LIBRARY "library"   /* the name of the one in use */
 #define WORK_LATER_TRACE "later" /* of a run after the first failure */
-#define WORK_REFUSAL "refusal" /* why an engine could not try */
+#define WORK_REFUSAL "refusal"   /* why an engine could not try */
 
-#define SETTING_YIELD "MPIREPLAY_YIELD"     /* ranks outnumber the cores */
-#define SETTING_SCRATCH "MPIREPLAY_SCRATCH" /* the folder of its files */
+#define SETTING_YIELD "MPIREPLAY_YIELD"       /* ranks outnumber the cores */
+#define SETTING_SCRATCH "MPIREPLAY_SCRATCH"   /* the folder of its files */
 #define SETTING_EMULATED "MPIREPLAY_EMULATED" /* libnode.so is to be preloaded */
-#define SETTING_MAPPING "MPIREPLAY_MAPPING" /* of ranks to nodes, where Hydra's would be wrong */
+#define SETTING_MAPPING "MPIREPLAY_MAPPING"   /* of ranks to nodes, where Hydra's would be wrong */
 #define SETTING_TIMING "MPIREPLAY_TIMING"
 #define SETTING_SEED "MPIREPLAY_SEED"
-#define SETTING_HOLD "MPIREPLAY_HOLD"       /* a debugger may attach */
+#define SETTING_HOLD "MPIREPLAY_HOLD" /* a debugger may attach */
 
 /* What the coordinator tells the supervisors before they start. */
 struct setup {
@@ -59,7 +59,7 @@ struct workplace {
     char *folder;
     int board; /* a file of the notice and all reports, locked for as long as the coordinator lives */
     int ranks;
-    bool is_remote;    /* the coordinator is on another machine */
+    bool is_remote;     /* the coordinator is on another machine */
     bool has_seen_lock; /* which some cluster file systems show only within a machine */
 };
 

@@ -105,8 +105,8 @@ static bool may_linger(const struct trace *trace, const struct transfer *send, c
 {
     bool may_be_early =
         send->ended < receive->began || !trace_shares_clock(trace, send->place.rank, receive->place.rank);
-    return send->glanced_at && may_be_early && !send->receives && !send->pattern_mark &&
-           !send->overlapped && !transfer_has_form(send, FORM_BUFFERED);
+    return send->glanced_at && may_be_early && !send->receives && !send->pattern_mark && !send->overlapped &&
+           !transfer_has_form(send, FORM_BUFFERED);
 }
 
 static void on_message(void *context, const struct transfer *send, const struct transfer *receive)

@@ -15,8 +15,8 @@ struct plan_summary {
     range_list sharing_comms; /* those with shared windows, whose members must be on one node */
 };
 
-/* Returns EXIT_FINE; or EXIT_BAD_INPUT or EXIT_NOT_TRIED, with an error. The summary's `recorded` is filled in
- * only for a stored trace, since a derived one has no verdict of its own. */
+/* Returns EXIT_FINE; or EXIT_BAD_INPUT or EXIT_NOT_TRIED, with an error. The summary's `recorded` is filled
+ * in only for a stored trace, since a derived one has no verdict of its own. */
 enum exit_status plan_make(struct trace *trace, const char *path, struct plan_summary *summary);
 
 /* The rest is shared by the planner's own files. */

@@ -38,7 +38,8 @@ static void reseat_list(struct reshaping *reshaping, struct call *call, enum fie
     for (int i = 0; i < size; i++) {
         __int128 item = call->pool.items[place + origins[i]] + (__int128)(i / old_size) * step;
         if (step && item > limit)
-            reshaping_refuse(reshaping, "the displacements of %s would not fit their type", call->function->name);
+            reshaping_refuse(reshaping, "the displacements of %s would not fit their type",
+                             call->function->name);
         items[i] = (int64_t)item;
     }
 }

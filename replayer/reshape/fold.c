@@ -44,8 +44,8 @@ static void begin_transfer(struct fold *fold, const struct call *call, struct tr
     int uses = transfer->is_pattern || is_collective ? 1 : transfer->sends + transfer->receives;
     if (!uses || transfer->peeks || (transfer->invalid && !is_collective))
         return;
-    struct operation *operation =
-        transfer->pattern_mark ? (struct operation *)transfer->pattern_mark : operation_new(fold, call, transfer);
+    struct operation *operation = transfer->pattern_mark ? (struct operation *)transfer->pattern_mark
+                                                         : operation_new(fold, call, transfer);
     operation->uses += transfer->pattern_mark ? uses : uses - 1;
     transfer->mark = (uint64_t)operation;
     if (transfer->is_pattern)
@@ -97,7 +97,8 @@ static void take_collective(struct fold *fold, const struct collective *collecti
         return;
     const char *name = collective->first->place.function->name;
     if (collective->mismatch)
-        reshaping_refuse(fold->reshaping, "the members of an %s disagree on its %s", name, collective->mismatch);
+        reshaping_refuse(fold->reshaping, "the members of an %s disagree on its %s", name,
+                         collective->mismatch);
     for (int i = 0; i < collective->group.size; i++)
         if (collective->members[i]->invalid || !collective->members[i]->mark)
             reshaping_refuse(fold->reshaping, "an %s has invalid arguments", name);

@@ -40,8 +40,8 @@ static void translate(struct fold *fold, struct call *call, object_list *held)
     for (const uint8_t *id = call->function->parameters; *id; id++) {
         enum kind kind = field_table[*id].kind;
         struct list handles = call_items(call, *id);
-        for (int64_t i = 0; (kind == KIND_TYPE || kind == KIND_OP) && !field_is_result(*id) && i < handles.length;
-             i++) {
+        for (int64_t i = 0;
+             (kind == KIND_TYPE || kind == KIND_OP) && !field_is_result(*id) && i < handles.length; i++) {
             if (handles.items[i] < H_FIRST_MADE)
                 continue;
             struct object *object = *object_slot(fold, call->rank, kind, handles.items[i]);
@@ -67,8 +67,8 @@ void fold_follow_objects(struct fold *fold, const struct call *original)
     int rank = original->rank, process = fold->reshaping->process_of[rank];
     if ((id == FN_Type_free || id == FN_Op_free) && !original->values[F_STILL_HELD] &&
         call_either(original, F_DATATYPE, F_OP) >= H_FIRST_MADE) {
-        struct object **slot =
-            object_slot(fold, rank, id == FN_Op_free ? KIND_OP : KIND_TYPE, call_either(original, F_DATATYPE, F_OP));
+        struct object **slot = object_slot(fold, rank, id == FN_Op_free ? KIND_OP : KIND_TYPE,
+                                           call_either(original, F_DATATYPE, F_OP));
         object_release(fold, *slot);
         *slot = NULL;
     }
@@ -102,7 +102,8 @@ static const struct rank_group *members_of(const struct fold *fold, const struct
 static struct image *make_comm(struct fold *fold, int64_t comm, const struct call *maker)
 {
     struct reshaping *reshaping = fold->reshaping;
-    const struct image *parent = image_find(reshaping, maker->values[F_COMM] ? maker->values[F_COMM] : H_COMM_WORLD);
+    const struct image *parent =
+        image_find(reshaping, maker->values[F_COMM] ? maker->values[F_COMM] : H_COMM_WORLD);
     struct image *image = image_add(reshaping, comm, false);
     image->holders = image->seating->old_size;
     if (image_is_within_process(image))
@@ -139,14 +140,16 @@ void fold_follow_comms(struct fold *fold, const struct call *call)
     int64_t made = call->values[F_NEWCOMM];
     if (made >= H_FIRST_MADE && !image_find(fold->reshaping, made)) {
         make_comm(fold, made, call);
-        fold->reshaping->plain_topologies += !(call->function->forms & FORM_DUPLICATE) &&
-                                             matcher_membership(fold->matcher, call->rank, made)->vantage.topology;
+        fold->reshaping->plain_topologies +=
+            !(call->function->forms & FORM_DUPLICATE) &&
+            matcher_membership(fold->matcher, call->rank, made)->vantage.topology;
     }
     if (function_frees(call->function) && call_returned(call))
         comm_release(fold, image_find(fold->reshaping, call->values[F_COMM]));
 }
 
-struct operation *operation_new(struct fold *fold, const struct call *original, const struct transfer *transfer)
+struct operation *operation_new(struct fold *fold, const struct call *original,
+                                const struct transfer *transfer)
 {
     struct operation *operation = NEW(struct operation);
     struct call *call = transfer->collective ? operation->call = NEW(struct call) : &fold->spare;

@@ -42,7 +42,8 @@ static int64_t place_block(struct folded_process *own, struct block block)
     struct span span = block_span(block);
     int64_t bytes = span.high - span.low, start = FIRST_MOVED_ADDRESS + own->pending_bytes;
     own->pending_bytes += (MIN(bytes, LARGEST_MOVED_BUFFER) + (int64_t)3 * ALIGNMENT) & -ALIGNMENT;
-    return bytes && bytes < LARGEST_MOVED_BUFFER ? block.address + start - (span.low & -ALIGNMENT) : block.address;
+    return bytes && bytes < LARGEST_MOVED_BUFFER ? block.address + start - (span.low & -ALIGNMENT)
+                                                 : block.address;
 }
 
 static void set_place(struct call *call, const struct transfer *transfer)
@@ -70,7 +71,8 @@ static void post(struct fold *fold, const struct transfer *transfer, struct bloc
     fold_emit(fold, call, process, transfer->began);
 }
 
-static struct call *begin_end(struct fold *fold, enum function_id id, const struct transfer *send, int64_t type)
+static struct call *begin_end(struct fold *fold, enum function_id id, const struct transfer *send,
+                              int64_t type)
 {
     const struct image *comm = ((const struct operation *)send->mark)->comm;
     struct call *call = fold_begin(fold, id);
@@ -91,9 +93,11 @@ void fold_message(struct fold *fold, const struct transfer *send, const struct t
         return;
     /* Error handlers are not kept, so a receive that failed and returned gets room enough. */
     bool is_made_up = !receiver || (receive->done && block_bytes(room) < block_bytes(sent));
-    const struct datatype *unit = datatype_predefined(sent.type->element && sent.type->size ? sent.type->element : H_BYTE);
+    const struct datatype *unit =
+        datatype_predefined(sent.type->element && sent.type->size ? sent.type->element : H_BYTE);
     begin_end(fold, FN_Irecv, send, is_made_up ? unit->element : receiver->types[1]);
-    post(fold, receive, is_made_up ? (struct block){FIRST_MOVED_ADDRESS, block_bytes(sent) / unit->size, unit} : room, 1);
+    post(fold, receive,
+         is_made_up ? (struct block){FIRST_MOVED_ADDRESS, block_bytes(sent) / unit->size, unit} : room, 1);
     begin_end(fold, transfer_has_form(send, FORM_SYNCHRONOUS) ? FN_Issend : FN_Isend, send, sender->types[0]);
     post(fold, send, sent, 0);
     wait_if_full(fold, fold->reshaping->process_of[send->place.rank]);
@@ -145,7 +149,8 @@ void fold_collective(struct fold *fold, const struct collective *collective, boo
         bool has_request = call->function->forms & FORM_NONBLOCKING;
         call_set(call, F_UNFINISHED, stays_open && !has_request);
         call_unset(call, F_ERROR);
-        call_set(call, F_NEWREQUEST, has_request ? new_request(&fold->processes[process], stays_open) : H_NULL);
+        call_set(call, F_NEWREQUEST,
+                 has_request ? new_request(&fold->processes[process], stays_open) : H_NULL);
         fold_emit(fold, call, process, member->began);
         fold_wait(fold, process);
     }

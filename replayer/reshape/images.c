@@ -9,8 +9,8 @@ static struct seating *seat(struct reshaping *reshaping, const struct rank_group
 {
     size_t most = (size_t)old->size * (size_t)reshaping->copies;
     struct seating *seating = NEW(struct seating);
-    *seating = (struct seating){(uint32_t)reshaping->trace.groups.count, 0, old->size, NEW_ARRAY(int, old->size),
-                                NEW_ARRAY(int, most)};
+    *seating = (struct seating){(uint32_t)reshaping->trace.groups.count, 0, old->size,
+                                NEW_ARRAY(int, old->size), NEW_ARRAY(int, most)};
     int *members = NEW_ARRAY(int, most);
     struct map seated = {0};
     for (int copy = 0; copy < reshaping->copies; copy++) {
@@ -44,7 +44,8 @@ static void define_private(struct reshaping *reshaping, int rank)
     for (int copy = 0; copy < reshaping->copies; copy++) {
         int process = reshaping_process(reshaping, rank, copy);
         *array_push(&trace->comm_groups) = (uint32_t)trace->groups.count;
-        *array_push(&trace->groups) = (struct rank_group){memory_copy(&process, sizeof process), process >= 0};
+        *array_push(&trace->groups) =
+            (struct rank_group){memory_copy(&process, sizeof process), process >= 0};
     }
 }
 

@@ -32,7 +32,8 @@ struct image {
 /* reshape.c */
 static inline int reshaping_process(const struct reshaping *reshaping, int rank, int copy)
 {
-    return copy + 1 < reshaping->copies ? copy * reshaping->source->ranks + rank : reshaping->process_of[rank];
+    return copy + 1 < reshaping->copies ? copy * reshaping->source->ranks + rank
+                                        : reshaping->process_of[rank];
 }
 
 bool reshaping_lost_wildcard(const struct reshaping *reshaping, const struct transfer *receive);
@@ -62,7 +63,8 @@ void images_free(struct reshaping *reshaping);
 int64_t image_rank(const struct reshaping *reshaping, const struct image *image, int copy, int64_t rank);
 int64_t image_handle(const struct image *image, int copy);
 
-/* collectives.c. Gives a member's call an entry for each new position, taken from the old one in `origins`. */
+/* collectives.c. Gives a member's call an entry for each new position, taken from the old one in `origins`.
+ */
 void collective_reseat(struct reshaping *reshaping, struct call *call, const struct transfer *member,
                        const int *origins, int size);
 

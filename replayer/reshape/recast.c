@@ -38,6 +38,15 @@ static bool is_about_groups_alone(const struct call *call)
     return call_either(call, F_GROUP, F_NEWGROUP) && !family_makes_comm(family) && family != FAMILY_EPOCH;
 }
 
+static bool holds_any_lock(const struct recasting *recasting)
+{
+    const struct holding *window = recasting->step->holding;
+    map_each (lock, &window->locks)
+        if (image_rank(recasting->reshaping, recasting->comm, recasting->copy, (int64_t)lock->key) != ABSENT)
+            return true;
+    return window->has_all_locks || !window->locks.count;
+}
+
 static bool recast_by_family(struct recasting *recasting)
 {
     struct call *call = &recasting->call;
@@ -58,6 +67,8 @@ static bool recast_by_family(struct recasting *recasting)
         return recast_collective(recasting);
     if (family == FAMILY_QUERY && call->values[F_COMM] && (comm->is_plain || !comm->is_whole))
         return id == FN_Comm_rank || id == FN_Comm_size;
+    if ((id == FN_Win_flush_all || id == FN_Win_flush_local_all) && !holds_any_lock(recasting))
+        return false;
     /* The promise may have rested on messages through ranks that are left out. */
     if (family == FAMILY_EPOCH)
         call_set(call, F_ASSERT, call->values[F_ASSERT] & ~MODE_NOCHECK);
@@ -118,7 +129,9 @@ static int64_t comm_of(const struct call *call, const struct match_step *step)
 {
     if (call->values[F_COMM] || call->function->family == FAMILY_START)
         return call->values[F_COMM];
-    return step->holding ? step->holding->medium->comm : step->started.count ? step->started.items[0]->comm : 0;
+    return step->holding         ? step->holding->medium->comm
+           : step->started.count ? step->started.items[0]->comm
+                                 : 0;
 }
 
 static void on_call(void *context, struct call *call, const struct match_step *step)
@@ -148,7 +161,8 @@ bool recast_calls(struct reshaping *reshaping)
     matcher_observe(recasting->matcher, (struct observer){recasting, on_call});
     bool read = reshaping_read_source(reshaping, recasting->matcher);
     matcher_free(recasting->matcher);
-    for (struct actor *actor = recasting->actors; actor < recasting->actors + reshaping->trace.ranks; actor++) {
+    for (struct actor *actor = recasting->actors; actor < recasting->actors + reshaping->trace.ranks;
+         actor++) {
         free(actor->requests.items);
         free(actor->lost_messages.items);
         free(actor->held_groups.items);

@@ -27,10 +27,12 @@ static const struct image *image_of_new(struct recasting *recasting, int64_t com
     bool makes_topology = function->id == FN_Cart_create || function->id == FN_Cart_sub ||
                           function->id == FN_Graph_create || function->id == FN_Dist_graph_create ||
                           function->id == FN_Dist_graph_create_adjacent;
-    image->is_plain = is_duplicate ? parent->is_plain : makes_topology && !is_made_as_recorded(function, parent);
+    image->is_plain =
+        is_duplicate ? parent->is_plain : makes_topology && !is_made_as_recorded(function, parent);
     reshaping->plain_topologies += image->is_plain && !is_duplicate;
     if (old->first_side && !image->is_whole)
-        reshaping_refuse(reshaping, "%s makes an intercommunicator with ranks that are left out", function->name);
+        reshaping_refuse(reshaping, "%s makes an intercommunicator with ranks that are left out",
+                         function->name);
     return image;
 }
 
@@ -122,7 +124,8 @@ static struct rank_group make_whole_group(struct recasting *recasting, int64_t h
     if (!all->first_side)
         return *all;
     return group_side(
-        all, &matcher_membership(recasting->matcher, recasting->original->rank, next->values[F_COMM])->vantage,
+        all,
+        &matcher_membership(recasting->matcher, recasting->original->rank, next->values[F_COMM])->vantage,
         false);
 }
 

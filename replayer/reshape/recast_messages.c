@@ -23,7 +23,8 @@ static int64_t new_source(const struct recasting *recasting)
     const transfer_list *started = &recasting->step->started;
     if (call->values[F_SOURCE] != C_ANY_SOURCE)
         return new_rank(recasting, recasting->comm, call->values[F_SOURCE]);
-    /* Probes in vain at the end of a trace would go on until they succeed, perhaps with nobody left to send. */
+    /* Probes in vain at the end of a trace would go on until they succeed, perhaps with nobody left to send.
+     */
     bool is_lost = started->count ? has_lost_wildcard(recasting, started->items[0])
                                   : is_last_copy(recasting) && !recasting->comm->is_whole &&
                                         !reshaping_was_stuck(recasting->reshaping, recasting->original->rank);

@@ -33,7 +33,8 @@ bool reshaping_refuses(struct reshaping *reshaping, const struct call *call)
                        : function->forms & FORM_BRIDGE     ? "the making of an intercommunicator"
                                                            : NULL;
     if (kind && reshaping->kind != RESHAPE_SELECT)
-        reshaping_refuse(reshaping, "%s is %s, which needs the recorded number of ranks", function->name, kind);
+        reshaping_refuse(reshaping, "%s is %s, which needs the recorded number of ranks", function->name,
+                         kind);
     return reshaping->failed;
 }
 
@@ -156,7 +157,8 @@ static void describe_folded(struct reshaping *reshaping)
         *array_push(&process->properties) = (struct property){PROPERTY_ENDING, ending};
     }
     for (int rank = 0; rank < source->ranks; rank++) {
-        struct property fault = {PROPERTY_FAULT_ADDRESS, trace_property(source, rank, PROPERTY_FAULT_ADDRESS)};
+        struct property fault = {PROPERTY_FAULT_ADDRESS,
+                                 trace_property(source, rank, PROPERTY_FAULT_ADDRESS)};
         if (*fault.text)
             *array_push(&reshaping->trace.processes[reshaping->process_of[rank]].properties) = fault;
     }

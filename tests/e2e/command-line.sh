@@ -6,7 +6,7 @@ record trace 3 ./plain
 echo 'no trace' >notes.txt
 : >empty.otf2
 
-for command in mpireplay 'mpitrace info' 'mpitrace dump' 'mpitrace check'; do
+for command in mpireplay 'mpitrace info' 'mpitrace dump' 'mpitrace check' 'mpitrace sweep'; do
     read -ra command <<<"$command"
     while IFS='|' read -r arguments message; do
         read -ra arguments <<<"$arguments"
@@ -34,6 +34,31 @@ run 2 mpireplay trace --env NAME
 expect_one_line 'NAME=VALUE'
 run 2 mpireplay trace --mpi
 expect_one_line '--mpi needs a value'
+while IFS='|' read -r arguments message; do
+    read -ra arguments <<<"$arguments"
+    for command in mpireplay 'mpitrace sweep'; do
+        read -ra command <<<"$command"
+        run 2 "${command[@]}" trace "${arguments[@]}"
+        expect_one_line "$message"
+    done
+done <<'TABLE'
+--layout 3by1|'3by1' is no layout; the forms are
+--layout 2x2|the layout 2x2 (is for 4 ranks, not 3; add -n 4|fits no number of ranks)
+--layout cyclic:4|the layout cyclic:4 (has more nodes|fits no number of ranks)
+--ranks 5-7|past the trace's last rank, which is 2
+--ranks first|'first'
+-n 0|-n needs a number
+--timing slow|fast, recorded or jitter
+--hosts a:2,b:2|--layout says how many
+--hosts node[1-3]|scontrol show hostnames
+--hosts a,-oProxy|no host name
+--hosts a,b,a|names a twice
+--hosts a --launcher srun|name the hosts in its command
+TABLE
+run 2 mpireplay trace --layout 3x1 --hosts a,b
+expect_one_line 'needs 3 hosts, but --hosts names 2'
+run 2 mpireplay trace -n 3 --launcher 'srun -n2'
+expect_one_line '--launcher starts 2'
 run 2 mpitrace doctor notes.txt
 expect_one_line 'not a program'
 
@@ -49,8 +74,13 @@ run 125 mpitrace record -- no-such-launcher -n 2 ./plain
 expect_one_line 'cannot run no-such-launcher'
 run 125 mpireplay trace --mpi openmpi --env OMPI_MCA_pml=absent
 expect_text '^mpireplay: MPI_Init failed' err
-run 125 "${mpiexec[@]}" -n 2 mpireplay trace
-expect_one_line 'the trace has 3 ranks, but the launcher started 2'
+run 0 "${mpiexec[@]}" -n 2 mpireplay trace
+expect_text '^folded 3 ranks onto 2 processes'
+run 2 "${mpiexec[@]}" -n 2 mpireplay trace -n 3
+expect_one_line '-n says 3 processes, but the launcher started 2'
+run 125 "${mpiexec[@]}" -n 3 mpireplay trace --layout 2+1
+expect_one_line 'the launcher placed the ranks as 1x3, not as 2\+1'
+run 0 mpireplay trace -np 2 --ranks '2, 0-1' --layout ' 1 X 2 '
 run 2 "${mpiexec[@]}" -n 3 mpireplay trace --frobnicate
 expect_one_line 'unknown option'
 

@@ -13,22 +13,49 @@ short-buffer() {
     expect "$wanted"
     replay 1 trace "$mpi"
     expect "$wanted and .reproduced"
+    for shape in --ranks=1,3,5,7 -n4 -n16; do
+        replay 1 trace "$mpi" "$shape"
+        expect '.verdict == "crash" and .call == "MPI_Reduce_scatter" and .blame == "application" and has_kind("short-buffer") and .reproduced'
+    done
 }
 
-# Selecting TCP stands for crossing nodes. The replay takes that setting from the trace.
-layout-hang() {
+# Sets $stalled to the node counts on which a sweep saw the recorded hang, without the cure.
+sweep_nodes() {
+    local arguments=() nodes
+    for nodes in $1; do
+        arguments+=(--layout "${nodes}x$((60 / nodes))")
+    done
+    limit=850 LD_PRELOAD=$PWD/stall-network.so run 1 mpitrace sweep trace --mpi "$launcher" --json --timeout 1 "${arguments[@]}" "${@:2}"
+    expect 'all(.runs[]; .verdict == "clean" or (.verdict == "hang" and .reproduced and .env == {}))'
+    stalled=$(jq -r '.runs[] | select(.verdict == "hang").layout' out | cut -dx -f1 | xargs)
+}
+
+record_layout_hang() {
+    # shellcheck source=tests/e2e/cluster.sh
+    source "$tests/e2e/cluster.sh"
+    spread 20
     compile reports/layout-hang.f90
     fixture stall-network
-    preload=$PWD/stall-network.so record_hang trace 60 env OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp ./layout-hang
-    wanted=".verdict == \"hang\" and .blame != \"application\" and .rank == 39 and (finding(\"stall\").ranks - [range(39; 45)] == []) and
+    preload=$PWD/stall-network.so record_hang trace 60 ./layout-hang
+}
+
+layout-hang() {
+    record_layout_hang
+    wanted=".verdict == \"hang\" and .blame != \"application\" and .rank == 39 and .nodes == 3 and finding(\"stall\").ranks == [39, 40] and
         (finding(\"buffer-overlap\") | .site == \"$(site reports/layout-hang.f90 overlapping)\" and .other.site == \"$(site reports/layout-hang.f90 pending)\")"
     check 1 trace
     expect "$wanted and any(.stack[]; .function == \"combine_pair_\")"
-    faulty=(--env LD_PRELOAD="$PWD/stall-network.so")
-    replay 1 trace "$mpi" "${faulty[@]}" --timeout 2
-    expect "$wanted and .reproduced and finding(\"stall\").ranks == [range(39; 45)]"
-    replay 0 trace "$mpi" "${faulty[@]}" --env STALL_CURED=1
-    replay 0 trace "$mpi" "${faulty[@]}" --no-recorded-env
+    sweep_nodes '1 2 3 4 5 6 10 12' --ranks 39-44
+    [[ $stalled == '3 6 10 12' ]] || fail "it stalls on $stalled nodes"
+    sweep_nodes 3 --env STALL_CURED=1
+    expect '.deciding == ["STALL_CURED"] and .runs[0].ranks == 60 and .runs[0].rank == 39'
+}
+
+layout-hang-table() {
+    record_layout_hang
+    sweep_nodes '1 2 3 4 5 6 10 12' --env STALL_CURED=1
+    [[ $stalled == '3 6 10 12' ]] || fail "it stalls on $stalled nodes"
+    expect '.deciding == ["layout", "STALL_CURED"] and (.runs | length == 16 and all(.[]; .ranks == 60))'
 }
 
 rank-count-crash() {
@@ -45,6 +72,9 @@ rank-count-crash() {
     expect "$wanted and .blame == \"library\" and .reproduced"
     replay 0 trace "$mpi" "${faulty[@]}" --env CRASH_CURED=1
     replay 0 trace debian-mpich
+    LD_PRELOAD=$PWD/crash-allreduce.so run 1 mpitrace sweep trace --mpi "$launcher" -n 4 -n 12 -n 24
+    expect_text '^  2  12 +crash in MPI_Allreduce'
+    expect_text '^The number of ranks decides: it fails on 12 ranks, and is clean on 4 or 24 ranks\.$'
 }
 
 wrong-answer() {

@@ -127,8 +127,8 @@ static char *describe_deciding(const struct sweep *sweep, factor_set set, json_t
 
 static bool is_intermittent(const struct trial *trial)
 {
-    return trial_failed(trial) && !json_equal(json_object_get(trial->report, "failed_runs"),
-                                              json_object_get(trial->report, "runs"));
+    return trial_failed(trial) &&
+           !json_equal(json_object_get(trial->report, "failed_runs"), json_object_get(trial->report, "runs"));
 }
 
 char *sweep_conclude(const struct sweep *sweep, json_t *deciding)
@@ -144,9 +144,11 @@ char *sweep_conclude(const struct sweep *sweep, json_t *deciding)
     if (!tried)
         return text_copy("No replay could be tried.");
     if (tried == 1)
-        return text_format("The one replay%s %s, so there is nothing to compare.", scope, failed ? "fails" : "is clean");
+        return text_format("The one replay%s %s, so there is nothing to compare.", scope,
+                           failed ? "fails" : "is clean");
     if (!failed || failed == tried)
-        return text_format("Every replay%s %s, so none of these factors decides.", scope, failed ? "fails" : "is clean");
+        return text_format("Every replay%s %s, so none of these factors decides.", scope,
+                           failed ? "fails" : "is clean");
     char *text = describe_deciding(sweep, fewest_deciding(sweep), deciding);
     if (by_chance)
         text_append(&text, " But it does not fail in every run, so a clean row may be luck.");

@@ -53,7 +53,11 @@ static bool take_option(struct sweep *sweep, int option, const char *value)
     if (!options_take(&sweep->options, option, value))
         return false;
     if (option == 'm' || option == 'l' || option == 'e')
-        sweep_add_level(sweep, option == 'm' ? FACTOR_LIBRARY : option == 'l' ? FACTOR_LAYOUT : FACTOR_SETTING, value);
+        sweep_add_level(sweep,
+                        option == 'm'   ? FACTOR_LIBRARY
+                        : option == 'l' ? FACTOR_LAYOUT
+                                        : FACTOR_SETTING,
+                        value);
     else if (option != 'o' && option != 'j')
         add_common(sweep, option, value);
     return true;
@@ -143,6 +147,8 @@ int verb_sweep(int argc, char **argv)
     (sweep.options.as_json ? sweep_print_json : sweep_print_table)(&sweep);
     status = EXIT_FINE;
     array_each (trial, &sweep.trials)
-        status = trial_failed(trial) || status == EXIT_FAILED ? EXIT_FAILED : trial->reason ? EXIT_NOT_TRIED : status;
+        status = trial_failed(trial) || status == EXIT_FAILED ? EXIT_FAILED
+                 : trial->reason                              ? EXIT_NOT_TRIED
+                                                              : status;
     return command_finish(status);
 }

@@ -31,11 +31,12 @@ void sweep_show_progress(const struct sweep *sweep, size_t done)
     if (done == sweep->trials.count)
         return;
     int filled = (int)(done * BAR_WIDTH / sweep->trials.count);
-    SCOPED char *line = text_format("[%-*.*s] %zu of %zu:", BAR_WIDTH, filled, "####################", done + 1,
-                                    sweep->trials.count);
+    SCOPED char *line = text_format("[%-*.*s] %zu of %zu:", BAR_WIDTH, filled, "####################",
+                                    done + 1, sweep->trials.count);
     for (size_t i = 0; i < sweep->factors.count; i++)
         if (is_shown(sweep, i))
-            text_append(&line, " %s=%s", sweep->factors.items[i].name, trial_label(sweep, &sweep->trials.items[done], i));
+            text_append(&line, " %s=%s", sweep->factors.items[i].name,
+                        trial_label(sweep, &sweep->trials.items[done], i));
     fprintf(stderr, redraws ? "%.*s" : "%.*s\n", redraws && terminal.ws_col ? terminal.ws_col - 1 : INT16_MAX,
             text_make_printable(line));
 }
@@ -52,7 +53,8 @@ static void print_outcome(const struct sweep *sweep, const struct trial *trial)
     if (json_is_integer(json_object_get(trial->report, "rank")))
         text_append(&text, " on rank %d", (int)number_at(trial, "rank"));
     if (sweep->options.repeat > 1)
-        text_append(&text, ", %s run%s of %s", text_number(number_at(trial, trial_failed(trial) ? "failed_runs" : "runs")).text,
+        text_append(&text, ", %s run%s of %s",
+                    text_number(number_at(trial, trial_failed(trial) ? "failed_runs" : "runs")).text,
                     text_plural(number_at(trial, trial_failed(trial) ? "failed_runs" : "runs")),
                     text_number(number_at(trial, "runs")).text);
     if (trial_failed(trial) && json_is_false(json_object_get(trial->report, "reproduced")))
@@ -93,15 +95,18 @@ void sweep_print_table(const struct sweep *sweep)
 
 static json_t *trial_json(const struct sweep *sweep, const struct trial *trial)
 {
-    static const char *const passed_on[] = {"call", "rank", "blame", "summary", "reproduced", "library",
-                                            "nodes", "runs", "failed_runs", "seed", "trace"};
+    static const char *const passed_on[] = {"call",        "rank",    "blame", "summary",
+                                            "reproduced",  "library", "nodes", "runs",
+                                            "failed_runs", "seed",    "trace"};
     const char *library = trial_level(sweep, trial, FACTOR_LIBRARY);
-    const char *layout = text_at(trial, "layout") ? text_at(trial, "layout") : trial_label(sweep, trial, FACTOR_LAYOUT);
+    const char *layout =
+        text_at(trial, "layout") ? text_at(trial, "layout") : trial_label(sweep, trial, FACTOR_LAYOUT);
     const char *asked = trial_level(sweep, trial, FACTOR_LAYOUT);
     json_t *settings = json_object();
     for (size_t i = FACTOR_SETTING; i < sweep->factors.count; i++)
         if (trial_level(sweep, trial, i))
-            json_object_set_new(settings, sweep->factors.items[i].name, json_text(trial_level(sweep, trial, i)));
+            json_object_set_new(settings, sweep->factors.items[i].name,
+                                json_text(trial_level(sweep, trial, i)));
     json_t *object = json_pack("{so si so ss? so}", "mpi", json_text(library ? library : "mpiexec"), "ranks",
                                trial->processes, "layout", json_text(asked ? asked : layout), "verdict",
                                trial_verdict(trial), "env", settings);
@@ -118,5 +123,6 @@ void sweep_print_json(const struct sweep *sweep)
     array_each (trial, &sweep->trials)
         json_array_append_new(runs, trial_json(sweep, trial));
     SCOPED char *sentence = sweep_conclude(sweep, deciding);
-    json_print(json_pack("{so so so}", "runs", runs, "deciding", deciding, "conclusion", json_text(sentence)));
+    json_print(
+        json_pack("{so so so}", "runs", runs, "deciding", deciding, "conclusion", json_text(sentence)));
 }

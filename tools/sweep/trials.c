@@ -29,7 +29,8 @@ static struct factor *factor_of_variable(struct sweep *sweep, const char *settin
 
 void sweep_add_level(struct sweep *sweep, enum factor_kind kind, const char *text)
 {
-    struct factor *factor = kind == FACTOR_SETTING ? factor_of_variable(sweep, text) : &sweep->factors.items[kind];
+    struct factor *factor =
+        kind == FACTOR_SETTING ? factor_of_variable(sweep, text) : &sweep->factors.items[kind];
     const char *level = kind == FACTOR_SETTING ? strchr(text, '=') + 1 : text;
     array_each (known, &factor->levels)
         if (strcmp(*known, level) == 0)
@@ -97,9 +98,10 @@ static void complete_factors(struct sweep *sweep, const struct trace *trace, int
 static bool fits(const struct sweep *sweep, const struct trace *trace, const char *text, int processes)
 {
     struct layout layout = {0};
-    bool has_room = layout_text_is_recorded(text) ||
-                    (layout_parse(&layout, text, processes) &&
-                     (layout.processes == processes || (sweep->options.ranks.count && layout.processes == trace->ranks)));
+    bool has_room =
+        layout_text_is_recorded(text) ||
+        (layout_parse(&layout, text, processes) &&
+         (layout.processes == processes || (sweep->options.ranks.count && layout.processes == trace->ranks)));
     layout_release(&layout);
     return has_room;
 }
@@ -123,13 +125,16 @@ static bool has_trial_with(const struct sweep *sweep, size_t factor, size_t leve
 
 static bool uses_all_levels(const struct sweep *sweep)
 {
-    const struct factor *layouts = &sweep->factors.items[FACTOR_LAYOUT], *counts = &sweep->factors.items[FACTOR_RANKS];
+    const struct factor *layouts = &sweep->factors.items[FACTOR_LAYOUT],
+                        *counts = &sweep->factors.items[FACTOR_RANKS];
     for (size_t i = 0; i < layouts->levels.count; i++)
         if (!has_trial_with(sweep, FACTOR_LAYOUT, i))
-            return fail("the layout %s fits no number of ranks in this sweep; add one with -n", layouts->levels.items[i]);
+            return fail("the layout %s fits no number of ranks in this sweep; add one with -n",
+                        layouts->levels.items[i]);
     for (size_t i = 0; i < counts->levels.count; i++)
         if (!has_trial_with(sweep, FACTOR_RANKS, i))
-            return fail("no layout fits -n %s; block:NODES and cyclic:NODES fit any number", counts->levels.items[i]);
+            return fail("no layout fits -n %s; block:NODES and cyclic:NODES fit any number",
+                        counts->levels.items[i]);
     return true;
 }
 

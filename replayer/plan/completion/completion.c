@@ -243,8 +243,12 @@ bool trace_complete(struct matcher *matcher, struct thread_joiner joiner, struct
 {
     const struct trace *trace = matcher->trace;
     struct endgame endgame;
-    struct completion completion = {matcher, joiner, tally, .numbers = NEW_ARRAY(int64_t, trace->ranks),
-                                    .next_address = FIRST_FREE_ADDRESS, .endgame = &endgame};
+    struct completion completion = {matcher,
+                                    joiner,
+                                    tally,
+                                    .numbers = NEW_ARRAY(int64_t, trace->ranks),
+                                    .next_address = FIRST_FREE_ADDRESS,
+                                    .endgame = &endgame};
     for (int rank = 0; rank < trace->ranks; rank++) {
         completion.numbers[rank] = matcher->ranks[rank].calls;
         completion.time = MAX(completion.time, MIN(matcher->ranks[rank].last_left, INT64_MAX / 2));

@@ -185,8 +185,8 @@ static void drop(struct completion *completion, const struct collective *collect
         struct rank_state *state = &completion->matcher->ranks[collective->group.members[i]];
         if (member && (member->is_pattern ||
                        (member->done && (makes_handle(collective) || function->family == FAMILY_AGREE))))
-            completion_refuse(completion,
-                           "it was cut short in %s, whose missing calls cannot be made up", function->name);
+            completion_refuse(completion, "it was cut short in %s, whose missing calls cannot be made up",
+                              function->name);
         if (member) {
             member->dropped = true;
             MATCHER_TELL(completion->matcher, changed, member);

@@ -60,8 +60,7 @@ static bool start_counterpart(struct completion *completion, int rank, const str
     }
     const struct request *own = find_counterpart(state, other);
     if (!own) {
-        completion_refuse(completion, "rank %d was cut off before making its partitioned requests",
-                       rank);
+        completion_refuse(completion, "rank %d was cut off before making its partitioned requests", rank);
         return false;
     }
     int64_t handle = own->pattern->request;
