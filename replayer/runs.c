@@ -120,7 +120,7 @@ static bool library_sees_layout(const struct replay *replay)
     bool is_met = placement_is_met(&replay->placement, &seen, "the library sees the ranks");
     layout_release(&seen);
     return is_met &&
-           (bypassing < 0 || !placement_is_emulated(&replay->placement) ||
+           (bypassing < 0 || !placement_is_emulated(&replay->placement) || replay->placement.shares_memory ||
             fail("a message from another emulated node reached rank %d without crossing the network",
                  bypassing));
 }

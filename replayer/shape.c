@@ -63,11 +63,22 @@ static void narrow_layout(const struct replay *replay, struct layout *layout)
         layout->labels[node] = node;
 }
 
+/* Without TCP, the library's network module can reach an emulated node only through memory. */
+static bool keeps_ucx_from_tcp(const struct replay_options *options)
+{
+    bool keeps = false;
+    array_each (setting, &options->settings)
+        if (text_starts_with(*setting, "UCX_TLS="))
+            keeps = !strstr(*setting, "all") && (strchr(*setting, '^') ? strstr(*setting, "tcp") != NULL : !strstr(*setting, "tcp"));
+    return keeps;
+}
+
 static bool choose_layout(struct replay *replay)
 {
     const char *text = replay->options->layout;
     struct placement *placement = &replay->placement;
     int processes = replay->trace->ranks;
+    placement->shares_memory = keeps_ucx_from_tcp(replay->options);
     /* A launcher of the user's places the ranks as it likes, unless a layout was asked for. */
     if (!text && placement->kind >= PLACED_BY_COMMAND)
         return true;

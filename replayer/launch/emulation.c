@@ -70,9 +70,9 @@ static bool add_ethernet(void)
                                (int)strcspn(errors, "\n"), errors);
 }
 
-static bool become_host(const char *host)
+static bool become_host(const char *host, bool shares_memory)
 {
-    return (unshare(CLONE_NEWUTS | CLONE_NEWIPC) == 0 && sethostname(host, strlen(host)) == 0) ||
+    return (unshare(CLONE_NEWUTS | (shares_memory ? 0 : CLONE_NEWIPC)) == 0 && sethostname(host, strlen(host)) == 0) ||
            fail("cannot make the node %s: %m", host);
 }
 
@@ -91,10 +91,10 @@ static bool make_link(const char *target, const char *folder, const char *name)
     return target && (symlink(target, path) == 0 || fail("cannot create %s: %m", path));
 }
 
-static bool make_node(const struct workplace *workplace, int node)
+static bool make_node(const struct workplace *workplace, int node, bool shares_memory)
 {
     SCOPED char *host = emulation_host(node), *folder = workplace_file(workplace, host);
-    bool made = folder_create(folder) && become_host(host);
+    bool made = folder_create(folder) && become_host(host, shares_memory);
     for (size_t i = 0; made && i < LENGTH_OF(namespaces); i++) {
         SCOPED char *own = text_format("/proc/self/ns/%s", namespaces[i]), *held = hold_open(own);
         made = make_link(held, folder, namespaces[i]);
@@ -116,13 +116,13 @@ static void forget_batch_job(void)
     command_line_release(&names);
 }
 
-bool emulation_start(const struct workplace *workplace, int nodes, bool needs_ethernet)
+bool emulation_start(const struct workplace *workplace, struct emulation wanted)
 {
-    files_allow_open(8 * (uint64_t)nodes + 256);
-    bool made = enter_own_network() && (!needs_ethernet || add_ethernet());
-    for (int node = 0; made && node < nodes; node++)
-        made = make_node(workplace, node);
-    if (!made || !become_host(EMULATION_HEAD))
+    files_allow_open(8 * (uint64_t)wanted.nodes + 256);
+    bool made = enter_own_network() && become_host(EMULATION_HEAD, false) && (!wanted.needs_ethernet || add_ethernet());
+    for (int node = 0; made && node < wanted.nodes; node++)
+        made = make_node(workplace, node, wanted.shares_memory);
+    if (!made || !become_host(EMULATION_HEAD, false))
         return false;
     forget_batch_job();
     SCOPED char *self = file_installed("bin/mpireplay"), *folder = hold_open(workplace->folder);

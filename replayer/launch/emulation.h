@@ -8,8 +8,14 @@
 #define EMULATION_HEAD "127.0.0.1" /* the launcher's host */
 #define EMULATION_SHELL "node-shell"
 
+struct emulation {
+    int nodes;
+    bool needs_ethernet; /* beside loopback */
+    bool shares_memory;  /* between the nodes, after all */
+};
+
 /* Moves this process into that network for good, and makes the nodes, which last as long as it does. */
-bool emulation_start(const struct workplace *workplace, int nodes, bool needs_ethernet);
+bool emulation_start(const struct workplace *workplace, struct emulation wanted);
 
 /* A loopback address, so that it needs no resolver. To be freed. */
 char *emulation_host(int node);

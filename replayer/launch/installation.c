@@ -226,6 +226,7 @@ void installation_add_tcp(const struct installation *mpi, struct command_line *s
     }
     add_unless_set(settings, "FI_PROVIDER", "tcp");
     add_unless_set(settings, "UCX_TLS", "self,sm,tcp");
-    if (mpi->has_ofi)
+    /* Over UCX, MVAPICH 4 does not find its way to another node on this machine. */
+    if (mpi->has_ofi && strcmp(mpi->implementation, "MVAPICH") == 0)
         add_unless_set(settings, "MPIR_CVAR_CH4_NETMOD", "ofi");
 }

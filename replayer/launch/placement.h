@@ -17,6 +17,7 @@ struct placement {
     enum placement_kind kind;
     struct layout layout; /* empty if any will do */
     const struct command_line *hosts, *command;
+    bool shares_memory; /* emulated nodes do, in place of a network */
 };
 
 static inline bool placement_is_emulated(const struct placement *placement)

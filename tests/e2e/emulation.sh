@@ -4,11 +4,11 @@ need_debian_12
 use debian-mpich
 compile programs/placed.c
 
-# expect_only_on LAYOUT OTHER TRACE MPI
+# expect_only_on LAYOUT OTHER TRACE MPI [OPTION...]
 expect_only_on() {
-    replay 1 "$3" "$4" --layout "$1" --timeout 0.5
+    replay 1 "$3" "$4" --layout "$1" --timeout 0.5 "${@:5}"
     expect '.verdict == "hang" and .call == "MPI_Send" and .blame == "application"'
-    replay 0 "$3" "$4" --layout "$2"
+    replay 0 "$3" "$4" --layout "$2" "${@:5}"
 }
 
 # Libraries buffer different amounts within a node and between nodes.
@@ -16,7 +16,9 @@ record_hang large 2 env BYTES=16384 ./placed both-send
 record small 2 env BYTES=7000 ./placed both-send
 expect_only_on 1x2 2x1 large debian-mpich
 expect_only_on 1x2 2x1 large debian-openmpi
-expect_only_on 2x1 1x2 small mpich-5.0.2
+# MPICH 5's network module buffers less than its path within a node only where UCX carries it through memory.
+expect_only_on 2x1 1x2 small mpich-5.0.2 --env UCX_TLS=self,sm
+replay 0 small mpich-5.0.2 --layout 2x1
 
 # A library that is kept off the network, or that sees other nodes, is not run as if it had the layout.
 replay 125 small debian-openmpi --layout 2x1 --env OMPI_MCA_btl=self,vader

@@ -42,8 +42,8 @@ programs() {
     use debian-mpich
     for program in point-to-point collectives communicators datatypes; do
         compile "programs/$program.c"
-        record trace 4 "./$program"
-        for shape in '-n 1' '-n 3' '-n 7' '--ranks 1-' '--ranks 0,2-3 -n 2'; do
+        record trace 5 "./$program" 5
+        for shape in '-n 1' '-n 3' '-n 8' '--ranks 1-' '--ranks 0,2-3 -n 2'; do
             read -ra shape <<<"$shape"
             replay 0 trace debian-openmpi "${shape[@]}"
             expect '.verdict == "clean" and .skipped == []'
