@@ -1,6 +1,6 @@
 #pragma once
 
-#define MPIREPLAY_VERSION "0.2.0"
+#define MPIREPLAY_VERSION "0.3.0"
 
 /* Of journals and archives alike. docs/trace-format.md describes it. */
 enum { FORMAT_VERSION = 2, OLDEST_FORMAT_VERSION = 1 };

@@ -68,7 +68,9 @@ static void list_nodes(const struct replay *replay, struct command_line *lines)
     SCOPED char *comparison = layout_equals(obtained, &recorded) ? text_copy(", as recorded")
                                                                  : text_format("; recorded as %s", before);
     if (is_emulated)
-        command_line_add(lines, "ran as %s, on %d emulated nodes with %s between them%s", name, obtained->nodes, replay->placement.shares_memory ? "shared memory" : "TCP", comparison);
+        command_line_add(lines, "ran as %s, on %d emulated nodes with %s between them%s", name,
+                         obtained->nodes, replay->placement.shares_memory ? "shared memory" : "TCP",
+                         comparison);
     else if (obtained->nodes > 1 || recorded.nodes > 1)
         command_line_add(lines, "ran as %s, on %d node%s%s", name, obtained->nodes,
                          text_plural(obtained->nodes), comparison);

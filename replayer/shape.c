@@ -69,7 +69,8 @@ static bool keeps_ucx_from_tcp(const struct replay_options *options)
     bool keeps = false;
     array_each (setting, &options->settings)
         if (text_starts_with(*setting, "UCX_TLS="))
-            keeps = !strstr(*setting, "all") && (strchr(*setting, '^') ? strstr(*setting, "tcp") != NULL : !strstr(*setting, "tcp"));
+            keeps = !strstr(*setting, "all") &&
+                    (strchr(*setting, '^') ? strstr(*setting, "tcp") != NULL : !strstr(*setting, "tcp"));
     return keeps;
 }
 

@@ -17,7 +17,12 @@ static const struct verb {
     {"dump", verb_dump, "print the calls in a trace"},
     {"check", verb_check, "say what went wrong in a run, where, and whose fault it is"},
     {"doctor", verb_doctor, "find the MPI libraries that a program pulls in"},
+    {"diff", verb_diff, "find the first real difference between two runs"},
     {"sweep", verb_sweep, "replay on several libraries, layouts and sizes, and say which decides"},
+    {"reduce", verb_reduce, "shrink a trace while its failure remains"},
+    {"export", verb_export, "write a trace as a C program, or for Perfetto"},
+    {"pack", verb_pack, "make one file of a trace, to attach to a bug report"},
+    {"report", verb_report, "write a page about a failure, in HTML or Markdown"},
 };
 
 int verb_read_json_option(int argc, char **argv, const char *help, bool *as_json)

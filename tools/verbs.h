@@ -8,7 +8,12 @@ int verb_info(int argc, char **argv);
 int verb_dump(int argc, char **argv);
 int verb_check(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
+int verb_diff(int argc, char **argv);
 int verb_sweep(int argc, char **argv);
+int verb_reduce(int argc, char **argv);
+int verb_export(int argc, char **argv);
+int verb_pack(int argc, char **argv);
+int verb_report(int argc, char **argv);
 
 /* Reads the options of a verb whose only ones are --json and --help. Returns -1 to go on, or an exit status.
  */

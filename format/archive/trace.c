@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <stdlib.h>
 
+#include "format/archive/pack.h"
 #include "format/archive/properties.h"
 #include "format/archive/schema.h"
 #include "format/archive/seal.h"
@@ -52,7 +53,9 @@ static bool read_version(struct trace *trace, const char *path)
 
 static bool open_archive(struct trace *trace, const char *path)
 {
-    SCOPED char *anchor = find_anchor(path);
+    if (pack_is_packed(path) && !(trace->unpacked = pack_unpack(path)))
+        return false;
+    SCOPED char *anchor = find_anchor(trace->unpacked ? trace->unpacked : path);
     if (!anchor)
         return false;
     SCOPED char *parent = text_copy(anchor);
@@ -93,6 +96,8 @@ void trace_close(struct trace *trace)
         OTF2_Reader_Close(trace->archive);
     if (trace->temporary)
         folder_remove(trace->temporary);
+    if (trace->unpacked)
+        folder_remove(trace->unpacked);
     for (int rank = 0; rank < trace->ranks; rank++) {
         free(trace->processes[rank].properties.items);
         free(trace->processes[rank].events.items);
@@ -103,6 +108,7 @@ void trace_close(struct trace *trace)
         free(*string);
     free(trace->folder);
     free(trace->temporary);
+    free(trace->unpacked);
     free(trace->processes);
     free(trace->nodes.items);
     free(trace->regions.items);

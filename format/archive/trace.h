@@ -41,6 +41,7 @@ typedef bool call_taker(void *context, struct call *call);
 struct trace {
     char *folder;
     char *temporary; /* where it was sealed to, if not in place */
+    char *unpacked;  /* where it was unpacked to, if it came as one file */
     int version;
     int ranks;
     int64_t calls;

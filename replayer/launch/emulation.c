@@ -72,7 +72,8 @@ static bool add_ethernet(void)
 
 static bool become_host(const char *host, bool shares_memory)
 {
-    return (unshare(CLONE_NEWUTS | (shares_memory ? 0 : CLONE_NEWIPC)) == 0 && sethostname(host, strlen(host)) == 0) ||
+    return (unshare(CLONE_NEWUTS | (shares_memory ? 0 : CLONE_NEWIPC)) == 0 &&
+            sethostname(host, strlen(host)) == 0) ||
            fail("cannot make the node %s: %m", host);
 }
 
@@ -119,7 +120,8 @@ static void forget_batch_job(void)
 bool emulation_start(const struct workplace *workplace, struct emulation wanted)
 {
     files_allow_open(8 * (uint64_t)wanted.nodes + 256);
-    bool made = enter_own_network() && become_host(EMULATION_HEAD, false) && (!wanted.needs_ethernet || add_ethernet());
+    bool made = enter_own_network() && become_host(EMULATION_HEAD, false) &&
+                (!wanted.needs_ethernet || add_ethernet());
     for (int node = 0; made && node < wanted.nodes; node++)
         made = make_node(workplace, node, wanted.shares_memory);
     if (!made || !become_host(EMULATION_HEAD, false))

@@ -76,7 +76,8 @@ bool placement_prepare(const struct placement *placement, const struct installat
 {
     const struct layout *layout = &placement->layout;
     /* From version 5 on, Open MPI's daemons will not talk over loopback alone. */
-    struct emulation wanted = {layout->nodes, mpi->is_open_mpi && mpi->major_version >= 5, placement->shares_memory};
+    struct emulation wanted = {layout->nodes, mpi->is_open_mpi && mpi->major_version >= 5,
+                               placement->shares_memory};
     if (placement_is_emulated(placement) && !emulation_start(workplace, wanted)) {
         SCOPED char *name = layout_brief_name(layout);
         return fail("cannot get the layout %s: %s; give real nodes with --hosts, or one with --layout 1x%d",
