@@ -105,6 +105,13 @@ static inline bool field_is_list(enum field_id id)
     return field_table[id].passing >= PASS_IN_LIST && field_table[id].passing <= PASS_OUT_LIST;
 }
 
+/* Whether it says how many items a transfer moves. */
+static inline bool field_is_amount(enum field_id id)
+{
+    return id == F_COUNT || id == F_SENDCOUNT || id == F_RECVCOUNT || id == F_SENDCOUNTS || id == F_RECVCOUNTS ||
+           id == F_TARGET_COUNT;
+}
+
 static inline bool field_is_result(enum field_id id)
 {
     return field_table[id].passing >= PASS_OUT_LIST;

@@ -113,13 +113,28 @@ static json_t *stack_json(const struct trace *trace, int rank)
     return stack;
 }
 
+/* The calls that a failure is in, the one that it is named after first. */
+static json_t *places_json(const struct diagnosis *diagnosis, const struct failure *failure)
+{
+    enum { MOST_PLACES = 256 };
+    json_t *places = json_array();
+    array_each (place, &failure->places) {
+        if (!place->function || json_array_size(places) == MOST_PLACES)
+            continue;
+        json_array_append_new(places, json_object());
+        set_place(json_array_get(places, json_array_size(places) - 1), diagnosis, *place);
+    }
+    return places;
+}
+
 static json_t *failure_json(const struct diagnosis *diagnosis, const struct failure *failure)
 {
     json_t *object = json_pack("{ss}", "verdict", verdict_name(failure ? failure->verdict : VERDICT_CLEAN));
     set_place(object, diagnosis, failure ? failure->place : (struct call_place){.rank = -1});
     json_object_set_new(object, "blame", failure ? json_string(blame_names[failure->blame]) : json_null());
     if (failure)
-        json_object_set_new(object, "summary", json_text(failure->headline));
+        json_object_update_new(object, json_pack("{so ss? so}", "summary", json_text(failure->headline), "kind",
+                                                 failure->finding ? failure->finding->kind : NULL, "places", places_json(diagnosis, failure)));
     if (!failure || failure->place.rank < 0 || failure->verdict == VERDICT_WRONG_ANSWER)
         return object;
     static const char *const numbers[][2] = {{"signal", PROPERTY_SIGNAL},

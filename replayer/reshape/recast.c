@@ -92,9 +92,14 @@ static void recast(struct recasting *recasting, int process)
     call_copy(call, recasting->original);
     call->rank = process;
     recasting->actor = &recasting->actors[process];
-    bool is_kept = recast_by_family(recasting);
-    if (is_kept)
+    const struct reshaping *reshaping = recasting->reshaping;
+    recasting->fate = reshaping->judge ? reshaping->judge(reshaping->judge_context, process, recasting->actor->calls_judged++)
+                                       : (struct call_fate){true};
+    bool is_kept = recasting->fate.is_kept && recast_by_family(recasting);
+    if (is_kept) {
+        recast_counts(recasting);
         recast_events(recasting);
+    }
     recast_note_handles(recasting, is_kept);
     if (!is_kept)
         return;

@@ -6,7 +6,7 @@
 
 struct request_note {
     const struct image *comm;
-    bool never_made;
+    struct call_fate fate; /* of the call that made it */
     bool is_idle; /* it is persistent, and its last start was left out */
 };
 
@@ -15,6 +15,7 @@ struct actor {
     ARRAY(bool) lost_messages; /* by the handle from a matched probe */
     ARRAY(int) held_groups;    /* by thread: how many of its own it has not freed */
     struct map rooms;
+    size_t calls_judged;
 };
 
 struct recasting {
@@ -26,6 +27,7 @@ struct recasting {
     /* The call that is being recast, for the process of one copy. */
     const struct call *original;
     const struct match_step *step;
+    struct call_fate fate;
     int copy;
     struct actor *actor;
     const struct image *comm; /* of the call, its window or its message; may be NULL */
@@ -38,8 +40,9 @@ struct recasting {
 bool recast_envelope(struct recasting *recasting);
 bool recast_request_use(struct recasting *recasting);
 void recast_events(struct recasting *recasting);
+void recast_counts(struct recasting *recasting);
 
-/* Notes what becomes of the request or the message that the call makes. */
+/* Notes what becomes of the request or the message that the call makes or starts. */
 void recast_note_handles(struct recasting *recasting, bool is_kept);
 
 /* recast_comms.c. The groups that calls need are made just before them, and the recorded ones not at all. */

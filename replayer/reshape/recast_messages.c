@@ -31,7 +31,7 @@ static int64_t new_source(const struct recasting *recasting)
     return is_lost ? ABSENT : C_ANY_SOURCE;
 }
 
-/* Whether a receive is ready may have been known only through ranks that are left out. */
+/* Whether a receive is ready may have been known only through calls that are left out. */
 static void make_standard_send(struct call *call)
 {
     if (call->function->id >= FN_Rsend && call->function->id <= FN_Rsend_init_c)
@@ -44,7 +44,8 @@ bool recast_envelope(struct recasting *recasting)
     size_t message = (size_t)call->values[F_MESSAGE] - H_FIRST_MADE;
     if (message < recasting->actor->lost_messages.count && recasting->actor->lost_messages.items[message])
         return false;
-    if (is_last_copy(recasting) && recasting->reshaping->trace.ranks % recasting->reshaping->source->ranks)
+    const struct reshaping *reshaping = recasting->reshaping;
+    if (is_last_copy(recasting) && (reshaping->judge || reshaping->trace.ranks % reshaping->source->ranks))
         make_standard_send(call);
     int kept = 0, lost = 0;
     for (const uint8_t *id = call->function->parameters; *id; id++) {
@@ -68,6 +69,27 @@ static struct request_note *note_of(const struct recasting *recasting, int64_t r
     return slot < recasting->actor->requests.count ? &recasting->actor->requests.items[slot] : NULL;
 }
 
+static bool keep_first_requests(struct call *call, int64_t count)
+{
+    int64_t place = call->values[F_REQUESTS];
+    if (place) {
+        int64_t *items = call_set_list(call, F_REQUESTS, count);
+        memcpy(items, call->pool.items + place, (size_t)count * sizeof *items);
+        call_set(call, F_N, count);
+    }
+    return true;
+}
+
+static bool drop_null_requests(struct call *call)
+{
+    struct list requests = call_list(call, F_REQUESTS);
+    int64_t kept = 0;
+    for (int64_t i = 0; i < requests.length; i++)
+        if (requests.items[i] != H_NULL)
+            requests.items[kept++] = requests.items[i];
+    return keep_first_requests(call, kept);
+}
+
 static bool recast_start(struct recasting *recasting)
 {
     struct call *call = &recasting->call;
@@ -80,15 +102,10 @@ static bool recast_start(struct recasting *recasting)
     int64_t kept = 0;
     for (int64_t i = 0; i < requests.length; i++) {
         const struct request_note *note = note_of(recasting, requests.items[i]);
-        if (!note || !(note->never_made || note->is_idle))
+        if (!note || (note->fate.is_kept && !note->is_idle))
             requests.items[kept++] = requests.items[i];
     }
-    if (kept && call->values[F_REQUESTS]) {
-        call_set(call, F_N, kept);
-        int64_t place = call->values[F_REQUESTS], *items = call_set_list(call, F_REQUESTS, kept);
-        memcpy(items, call->pool.items + place, (size_t)kept * sizeof *items);
-    }
-    return kept > 0;
+    return kept && keep_first_requests(call, kept);
 }
 
 bool recast_request_use(struct recasting *recasting)
@@ -101,19 +118,41 @@ bool recast_request_use(struct recasting *recasting)
     int64_t kept = 0, lost = 0;
     for (int64_t i = 0; i < requests.length; i++) {
         const struct request_note *note = note_of(recasting, requests.items[i]);
-        bool is_lost = note && (note->never_made || (note->is_idle && family != FAMILY_FREE));
+        bool is_lost = note && (!note->fate.is_kept || (note->is_idle && family != FAMILY_FREE));
         lost += is_lost;
         kept += !is_lost && requests.items[i] != H_NULL;
         if (is_lost && !call->values[F_REQUEST])
             requests.items[i] = H_NULL;
     }
-    if (!lost || !kept || family == FAMILY_WAIT_ALL)
-        return !lost || kept;
+    if (!lost || !kept)
+        return !lost;
+    if (family == FAMILY_WAIT_ALL)
+        return drop_null_requests(call);
     /* Unless it completed one of the rest, it would wait where the application did not. */
     for (int64_t n = 0; n < call_completion_count(call); n++)
         if (requests.items[call_completion_position(call, n)] != H_NULL)
             return true;
     return false;
+}
+
+/* Rounded up, for the room of a receive. */
+static int64_t scaled(int64_t amount, struct call_fate fate)
+{
+    return fate.denominator && amount > 0
+               ? (int64_t)(((__int128)amount * fate.numerator + fate.denominator - 1) / fate.denominator)
+               : amount;
+}
+
+void recast_counts(struct recasting *recasting)
+{
+    struct call *call = &recasting->call;
+    if (!recasting->fate.denominator || !family_operates(call->function->family))
+        return;
+    for (const uint8_t *id = call->function->parameters; *id; id++) {
+        struct list amounts = call_items(call, *id);
+        for (int64_t i = 0; field_is_amount(*id) && i < amounts.length; i++)
+            amounts.items[i] = scaled(amounts.items[i], recasting->fate);
+    }
 }
 
 /* Returns whether it is kept. */
@@ -123,8 +162,12 @@ static bool recast_event(const struct recasting *recasting, struct event *event)
     const struct request_note *note =
         family_operates(call->function->family) ? NULL : note_of(recasting, event->request);
     const struct image *comm = note ? note->comm : recasting->comm;
-    if (note && (note->never_made || note->is_idle))
+    if (note && (!note->fate.is_kept || note->is_idle))
         return false;
+    struct call_fate fate = note ? note->fate : recasting->fate;
+    event->bytes = scaled(event->bytes, fate);
+    event->sent_bytes = scaled(event->sent_bytes, fate);
+    event->hash = fate.denominator ? 0 : event->hash;
     if (!comm)
         return true;
     event->comm = event->comm ? image_handle(comm, recasting->copy) : H_NULL;
@@ -150,7 +193,12 @@ void recast_note_handles(struct recasting *recasting, bool is_kept)
     const int64_t *values = recasting->original->values;
     if (values[F_NEWREQUEST] >= H_FIRST_MADE)
         *array_slot(&recasting->actor->requests, values[F_NEWREQUEST] - H_FIRST_MADE) =
-            (struct request_note){recasting->comm, .never_made = !is_kept};
+            (struct request_note){recasting->comm, {is_kept, recasting->fate.numerator, recasting->fate.denominator}};
+    for (size_t i = 0; !recasting->fate.is_kept && i < recasting->step->started.count; i++) {
+        struct request_note *note = note_of(recasting, recasting->step->started.items[i]->request);
+        if (note)
+            note->is_idle = true;
+    }
     if (values[F_NEWMESSAGE] >= H_FIRST_MADE)
         *array_slot(&recasting->actor->lost_messages, values[F_NEWMESSAGE] - H_FIRST_MADE) = !is_kept;
 }

@@ -198,7 +198,7 @@ static struct reshaping *finish(struct reshaping *reshaping)
         describe_folded(reshaping);
     image_add(reshaping, H_COMM_WORLD, false);
     image_add(reshaping, H_COMM_SELF, true);
-    if (survey_source(reshaping))
+    if (reshaping->judge || survey_source(reshaping))
         return reshaping;
     reshaping_free(reshaping);
     return NULL;
@@ -209,6 +209,16 @@ struct reshaping *reshaping_select(struct trace *source, const range_list *ranks
     struct reshaping *reshaping = begin(source, RESHAPE_SELECT, (int)ranges_count(ranks));
     for (int rank = 0, next = 0; rank < source->ranks; rank++)
         reshaping->process_of[rank] = ranges_contain(ranks, rank) ? next++ : -1;
+    return finish(reshaping);
+}
+
+struct reshaping *reshaping_prune(struct trace *source, call_judge *judge, void *context)
+{
+    struct reshaping *reshaping = begin(source, RESHAPE_SELECT, source->ranks);
+    reshaping->judge = judge;
+    reshaping->judge_context = context;
+    for (int rank = 0; rank < source->ranks; rank++)
+        reshaping->process_of[rank] = rank;
     return finish(reshaping);
 }
 

@@ -12,6 +12,15 @@ enum reshaping_kind {
     RESHAPE_REPEAT, /* copies of all ranks, of which the last may be incomplete */
 };
 
+/* What becomes of a call in a pruned trace. Unless these are 0, its counts are multiplied by a fraction. */
+struct call_fate {
+    bool is_kept;
+    int64_t numerator, denominator;
+};
+
+/* `index` counts a rank's calls as they are read, from 0. */
+typedef struct call_fate call_judge(void *context, int rank, size_t index);
+
 struct reshaping {
     struct trace trace; /* first, so that a pointer to it is one to all */
     struct trace *source;
@@ -28,6 +37,8 @@ struct reshaping {
     struct map images;         /* by the source's communicator */
     struct map lost_wildcards; /* receives whose senders are left out of the last copy */
     int64_t *promised_comms;   /* by rank: what the call that it ended in was about to make */
+    call_judge *judge; /* NULL unless it is pruned */
+    void *judge_context;
     call_taker *take;
     void *context;
     int64_t calls;
@@ -38,6 +49,10 @@ struct reshaping {
  * The tally counts what completing the source adds and skips. */
 struct reshaping *reshaping_select(struct trace *source, const range_list *ranks);
 struct reshaping *reshaping_resize(struct trace *source, int processes, struct call_tally *tally);
+
+/* All ranks, with those of their calls that the judge keeps. Calls that use requests go with those. It is for the
+ * judge to keep the other halves of messages, and the objects that calls use. */
+struct reshaping *reshaping_prune(struct trace *source, call_judge *judge, void *context);
 void reshaping_free(struct reshaping *reshaping);
 
 /* Adds the ranks of the source that a process stands for. */

@@ -5,6 +5,7 @@
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/text.h"
+#include "tools/replaying.h"
 #include "tools/verbs.h"
 
 static const char help[] =
@@ -23,15 +24,6 @@ static const char help[] =
     "could not be tried.\n\n"
     "example: mpitrace sweep run1 --layout 1x60 --layout 3x20 --env I_MPI_EAGER_THRESHOLD=1048576\n";
 
-static void add_common(struct sweep *sweep, int letter, const char *value)
-{
-    const struct option *option = option_table;
-    while (option->val != letter)
-        option++;
-    command_line_add(&sweep->common, "--%s%s%s", option->name, option->has_arg ? "=" : "",
-                     option->has_arg ? value : "");
-}
-
 static bool take_counts(struct sweep *sweep, const char *text)
 {
     SCOPED char *list = text_copy(text);
@@ -46,11 +38,9 @@ static bool take_counts(struct sweep *sweep, const char *text)
 
 static bool take_option(struct sweep *sweep, int option, const char *value)
 {
-    if (option == 'H' || option == 'V')
-        return fail("%s is an option of mpireplay alone", option == 'H' ? "--hold" : "--version");
     if (option == 'n')
         return take_counts(sweep, value);
-    if (!options_take(&sweep->options, option, value))
+    if (!verb_take_replay_option(&sweep->options, option, value))
         return false;
     if (option == 'm' || option == 'l' || option == 'e')
         sweep_add_level(sweep,
@@ -59,7 +49,7 @@ static bool take_option(struct sweep *sweep, int option, const char *value)
                                         : FACTOR_SETTING,
                         value);
     else if (option != 'o' && option != 'j')
-        add_common(sweep, option, value);
+        replay_option_add(&sweep->common, option, value);
     return true;
 }
 
@@ -93,35 +83,19 @@ static void add_levels(const struct sweep *sweep, const struct trial *trial, str
     }
 }
 
-/* The ranks' own output comes before it. */
-static char *last_complaint(const char *errors, int status)
+static void run_trial(const struct sweep *sweep, struct trial *trial)
 {
-    static const char mark[] = "mpireplay: ";
-    const char *last = NULL;
-    for (const char *at = errors; (at = strstr(at, mark)); at++)
-        last = at + strlen(mark);
-    return last ? text_format("%.*s", (int)strcspn(last, "\n"), last)
-                : text_format("mpireplay ended with status %d", status);
-}
-
-static void run_trial(const struct sweep *sweep, struct trial *trial, const char *replayer)
-{
-    struct command_line line = {0};
-    command_line_add(&line, "%s", replayer);
-    command_line_add_words(&line, "--json --keep-going");
+    struct command_line arguments = {0};
+    command_line_add(&arguments, "--keep-going");
     array_each (word, &sweep->common)
-        command_line_add(&line, "%s", *word);
-    add_levels(sweep, trial, &line);
+        command_line_add(&arguments, "%s", *word);
+    add_levels(sweep, trial, &arguments);
     if (sweep->options.output)
-        command_line_add(&line, "--output=%s/%td", sweep->options.output, trial - sweep->trials.items + 1);
-    command_line_add(&line, "--");
-    command_line_add(&line, "%s", sweep->options.trace);
-    SCOPED char *output = NULL, *errors = NULL;
-    int status = process_capture(&line, &output, &errors);
-    command_line_release(&line);
-    trial->report = json_loads(output, 0, NULL);
-    if (!trial->report || (status != EXIT_FINE && status != EXIT_FAILED))
-        trial->reason = text_make_printable(last_complaint(errors, status));
+        command_line_add(&arguments, "--output=%s/%td", sweep->options.output, trial - sweep->trials.items + 1);
+    struct replay_result result = replay_in_child(&arguments, sweep->options.trace);
+    command_line_release(&arguments);
+    trial->report = result.report;
+    trial->reason = result.complaint;
 }
 
 int verb_sweep(int argc, char **argv)
@@ -133,14 +107,11 @@ int verb_sweep(int argc, char **argv)
         return status;
     if (!sweep_list_trials(&sweep) || (sweep.options.output && !folder_create(sweep.options.output)))
         return error_report(EXIT_BAD_INPUT);
-    SCOPED char *replayer = file_installed("bin/mpireplay");
-    if (!replayer)
-        return error_report(EXIT_NOT_TRIED);
     /* An interrupted sweep still shows the replays that it finished. */
     size_t done = 0;
     for (; done < sweep.trials.count && !process_interruption(); done += !process_interruption()) {
         sweep_show_progress(&sweep, done);
-        run_trial(&sweep, &sweep.trials.items[done], replayer);
+        run_trial(&sweep, &sweep.trials.items[done]);
     }
     sweep.trials.count = done;
     sweep_show_progress(&sweep, done);
