@@ -29,26 +29,31 @@ OTF2_StringRef catalog_string(struct catalog *catalog, const char *text)
     return index;
 }
 
+void catalog_set_property(struct catalog *catalog, struct catalog_rank *rank, const char *name,
+                          const char *text)
+{
+    struct catalog_property new = {catalog_string(catalog, name), catalog_string(catalog, text)};
+    array_each (property, &rank->properties) {
+        if (property->name == new.name) {
+            *property = new;
+            return;
+        }
+    }
+    *array_push(&rank->properties) = new;
+}
+
+void catalog_set_number(struct catalog *catalog, struct catalog_rank *rank, const char *name, int64_t number)
+{
+    SCOPED char *text = text_format("%" PRId64, number);
+    catalog_set_property(catalog, rank, name, text);
+}
+
 struct gathering {
     struct catalog *catalog;
     struct catalog_rank *rank;
     int64_t calls, findings;
     char *stack;
 };
-
-/* A later value replaces an earlier one: the rank's own evidence, and then its parent's, know best. */
-static void set_property(struct gathering *gathering, const char *name, const char *text)
-{
-    struct catalog_property new = {catalog_string(gathering->catalog, name),
-                                   catalog_string(gathering->catalog, text)};
-    array_each (property, &gathering->rank->properties) {
-        if (property->name == new.name) {
-            *property = new;
-            return;
-        }
-    }
-    *array_push(&gathering->rank->properties) = new;
-}
 
 static void set_node(struct gathering *gathering, const char *host)
 {
@@ -101,7 +106,7 @@ static bool expand_members(member_list *members, struct list runs, int ranks)
     return members->count > 0;
 }
 
-static uint32_t group_index(struct catalog *catalog, const uint64_t *members, size_t count)
+uint32_t catalog_group(struct catalog *catalog, const uint64_t *members, size_t count)
 {
     size_t size = count * sizeof *members;
     uint32_t index = index_of(catalog, OF_GROUPS, hash_bytes(members, size), catalog->groups.count);
@@ -122,9 +127,9 @@ static bool take_members(struct gathering *gathering, struct catalog_comm *made,
     while (own < members.count && members.items[own] != (uint64_t)(gathering->rank - catalog->ranks))
         own++;
     if (valid && (is_new || own < first_side))
-        made->group = group_index(catalog, members.items, first_side ? first_side : members.count);
+        made->group = catalog_group(catalog, members.items, first_side ? first_side : members.count);
     if (valid && first_side && (is_new || own >= first_side))
-        made->second_group = group_index(catalog, members.items + first_side, members.count - first_side);
+        made->second_group = catalog_group(catalog, members.items + first_side, members.count - first_side);
     free(members.items);
     return valid;
 }
@@ -180,7 +185,8 @@ static bool take_record(void *context, const struct record *record)
         if (strcmp(call_text(call, F_NAME), PROPERTY_HOST) == 0)
             set_node(gathering, call_text(call, F_TEXT));
         else
-            set_property(gathering, call_text(call, F_NAME), call_text(call, F_TEXT));
+            catalog_set_property(gathering->catalog, gathering->rank, call_text(call, F_NAME),
+                                 call_text(call, F_TEXT));
         return true;
     case RECORD_SITE:
         *array_push(&gathering->rank->sites) = site_index(gathering->catalog, call);
@@ -203,12 +209,7 @@ static bool take_record(void *context, const struct record *record)
     }
 }
 
-static void set_number(struct gathering *gathering, const char *name, int64_t number)
-{
-    SCOPED char *text = text_format("%" PRId64, number);
-    set_property(gathering, name, text);
-}
-
+/* A later property replaces an earlier one: the rank's own evidence, and then its parent's, know best. */
 static bool gather_rank(struct catalog *catalog, const struct seal *seal, int rank)
 {
     struct gathering gathering = {.catalog = catalog, .rank = &catalog->ranks[rank]};
@@ -223,11 +224,11 @@ static bool gather_rank(struct catalog *catalog, const struct seal *seal, int ra
                 (!file_exists(ending) || record_file_read(ending, take_record, &gathering));
     if (gathering.rank->node == UINT32_MAX)
         set_node(&gathering, "");
-    set_number(&gathering, PROPERTY_CALLS, gathering.calls);
+    catalog_set_number(catalog, gathering.rank, PROPERTY_CALLS, gathering.calls);
     if (gathering.findings)
-        set_number(&gathering, PROPERTY_FINDINGS, gathering.findings);
+        catalog_set_number(catalog, gathering.rank, PROPERTY_FINDINGS, gathering.findings);
     if (gathering.stack)
-        set_property(&gathering, PROPERTY_STACK, gathering.stack);
+        catalog_set_property(catalog, gathering.rank, PROPERTY_STACK, gathering.stack);
     free(gathering.stack);
     return read;
 }
@@ -246,12 +247,12 @@ static void align_clocks(struct catalog *catalog)
             firsts[rank->node] ? firsts[rank->node] : rank;
         if (first->first_time > reference->started || first->started < reference->first_time) {
             rank->clock_offset = reference->started - first->started;
-            set_number(&(struct gathering){catalog, rank}, PROPERTY_CLOCK_OFFSET, rank->clock_offset);
+            catalog_set_number(catalog, rank, PROPERTY_CLOCK_OFFSET, rank->clock_offset);
         }
     }
 }
 
-static void find_time_span(struct catalog *catalog)
+void catalog_find_time_span(struct catalog *catalog)
 {
     for (const struct catalog_rank *rank = catalog->ranks; rank < catalog->ranks + catalog->rank_count;
          rank++) {
@@ -265,18 +266,22 @@ static void find_time_span(struct catalog *catalog)
     catalog->first_time = MIN(catalog->first_time, catalog->last_time);
 }
 
+void catalog_begin(struct catalog *catalog, int ranks)
+{
+    *catalog = (struct catalog){ranks, NEW_ARRAY(struct catalog_rank, ranks), .first_time = UINT64_MAX};
+    catalog_string(catalog, "");
+}
+
 bool catalog_gather(struct catalog *catalog, const struct seal *seal)
 {
-    *catalog =
-        (struct catalog){seal->ranks, NEW_ARRAY(struct catalog_rank, seal->ranks), .first_time = UINT64_MAX};
+    catalog_begin(catalog, seal->ranks);
     SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, seal->source);
     symbolizer_load(&catalog->symbolizer, journals);
-    catalog_string(catalog, "");
     for (int rank = 0; rank < seal->ranks; rank++)
         if (!gather_rank(catalog, seal, rank))
             return false;
     align_clocks(catalog);
-    find_time_span(catalog);
+    catalog_find_time_span(catalog);
     return true;
 }
 

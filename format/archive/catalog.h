@@ -53,6 +53,21 @@ struct catalog {
     struct symbolizer symbolizer;
 };
 
+/* Either begins a catalog: an empty one, or that of the summaries. */
+void catalog_begin(struct catalog *catalog, int ranks);
 bool catalog_gather(struct catalog *catalog, const struct seal *seal);
-OTF2_StringRef catalog_string(struct catalog *catalog, const char *text);
 void catalog_release(struct catalog *catalog);
+
+/* These add what is new, and give its number. */
+OTF2_StringRef catalog_string(struct catalog *catalog, const char *text);
+uint32_t catalog_group(struct catalog *catalog, const uint64_t *members, size_t count);
+
+void catalog_set_property(struct catalog *catalog, struct catalog_rank *rank, const char *name,
+                          const char *text);
+void catalog_set_number(struct catalog *catalog, struct catalog_rank *rank, const char *name, int64_t number);
+
+/* From the times of the ranks. */
+void catalog_find_time_span(struct catalog *catalog);
+
+/* seal_definitions.c: writes all but the events. Errors show in otf2_check. */
+void catalog_write(struct catalog *catalog, OTF2_Archive *archive, int version);

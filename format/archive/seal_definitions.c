@@ -182,16 +182,21 @@ static void write_local_definitions(const struct catalog *catalog, OTF2_Archive 
     OTF2_Archive_CloseDefFiles(archive);
 }
 
+void catalog_write(struct catalog *catalog, OTF2_Archive *archive, int version)
+{
+    SCOPED char *text = text_format("%d", version);
+    OTF2_Archive_SetCreator(archive, "mpireplay " MPIREPLAY_VERSION);
+    OTF2_Archive_SetProperty(archive, ARCHIVE_VERSION_PROPERTY, text, false);
+    write_local_definitions(catalog, archive);
+    write_global_definitions(catalog, archive);
+}
+
 static bool write_archive(struct catalog *catalog, const struct seal *seal, const char *staging)
 {
     OTF2_Archive *archive = otf2_create(staging, catalog->rank_count);
     if (!archive)
         return false;
-    SCOPED char *version = text_format("%d", seal->version);
-    OTF2_Archive_SetCreator(archive, "mpireplay " MPIREPLAY_VERSION);
-    OTF2_Archive_SetProperty(archive, ARCHIVE_VERSION_PROPERTY, version, false);
-    write_local_definitions(catalog, archive);
-    write_global_definitions(catalog, archive);
+    catalog_write(catalog, archive, seal->version);
     OTF2_Archive_Close(archive);
     return otf2_check("write", staging);
 }
