@@ -102,7 +102,7 @@ void replay_make_setup(const struct replay *replay, bool is_probe, struct setup 
         installation_add_yielding(&replay->mpi, &setup->settings);
     placement_add_settings(&replay->placement, &replay->mpi, &setup->settings);
     if (placement_is_emulated(&replay->placement) && (is_probe || !recording_failed_in_finalize(replay)))
-        command_line_add(&setup->settings, SETTING_EMULATED "=1");
+        command_line_add(&setup->settings, SETTING_NO_DISCONNECT "=1");
     if (!is_probe)
         add_run_settings(replay, setup);
     /* The probe is to see the replay's network, and none of the faults that are being looked for. */

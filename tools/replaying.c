@@ -18,7 +18,8 @@ void replay_option_add(struct command_line *arguments, int option, const char *v
     const struct option *known = option_table;
     while (known->val != option)
         known++;
-    command_line_add(arguments, "--%s%s%s", known->name, known->has_arg ? "=" : "", known->has_arg ? value : "");
+    command_line_add(arguments, "--%s%s%s", known->name, known->has_arg ? "=" : "",
+                     known->has_arg ? value : "");
 }
 
 /* The ranks' own output comes before it. */
@@ -28,7 +29,8 @@ static char *last_complaint(const char *errors, int status)
     const char *last = NULL;
     for (const char *at = errors; (at = strstr(at, mark)); at++)
         last = at + strlen(mark);
-    return last ? text_format("%.*s", (int)strcspn(last, "\n"), last) : text_format("mpireplay ended with status %d", status);
+    return last ? text_format("%.*s", (int)strcspn(last, "\n"), last)
+                : text_format("mpireplay ended with status %d", status);
 }
 
 struct replay_result replay_in_child(const struct command_line *arguments, const char *trace)

@@ -9,7 +9,8 @@
 #define PROPERTY_MODULES "modules" /* the loaded libraries, one a line */
 #define PROPERTY_TUNING "tuning"   /* NAME=value, one a line */
 #define PROPERTY_REDUCED "reduced" /* the failure that a reduced trace was made to keep */
-#define PROPERTY_GIVEN_SETTINGS "given settings" /* like tuning, but only to be shown: those that it needed beside */
+#define PROPERTY_GIVEN_SETTINGS                                                                              \
+    "given settings" /* like tuning, but only to be shown: those that it needed beside */
 #define PROPERTY_CALLS "calls"
 #define PROPERTY_FINDINGS "findings"     /* how many notes a replay left */
 #define PROPERTY_LAST_ALIVE "last alive" /* nanoseconds, on the clock of the events */

@@ -6,6 +6,7 @@
 #include "format/archive/properties.h"
 #include "format/archive/schema.h"
 #include "format/archive/seal.h"
+#include "format/archive/write_events.h"
 #include "format/journal/journal.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
@@ -29,7 +30,7 @@ struct region {
 
 struct sealing {
     ARRAY(struct stream) streams;
-    OTF2_AttributeList *attributes;
+    struct event_output output;
     OTF2_TimeStamp first_time, time;
     bool has_started;
     record_list summary;
@@ -43,16 +44,18 @@ struct sealing {
     bool finalized;
 };
 
-static OTF2_CommRef comm_ref(const struct sealing *sealing, int64_t handle)
+static OTF2_CommRef comm_ref(void *context, int64_t handle)
 {
+    const struct sealing *sealing = context;
     if (handle == H_COMM_WORLD || handle == H_COMM_SELF)
         return (OTF2_CommRef)(handle - H_COMM_WORLD);
     size_t slot = (size_t)handle - H_FIRST_MADE;
     return slot < sealing->comm_of.count ? sealing->comm_of.items[slot] : OTF2_UNDEFINED_COMM;
 }
 
-static OTF2_StringRef text_ref(struct sealing *sealing, const char *text)
+static OTF2_StringRef text_ref(void *context, const char *text)
 {
+    struct sealing *sealing = context;
     uint64_t key = hash_text(text);
     if (!map_get(&sealing->texts, key)) {
         map_put_index(&sealing->texts, key, sealing->texts.count);
@@ -65,33 +68,9 @@ static OTF2_StringRef text_ref(struct sealing *sealing, const char *text)
 
 static void add_attributes(struct sealing *sealing, const struct call *call)
 {
-    for (size_t i = 0; i < call->present_count; i++) {
-        enum field_id id = call->present[i];
-        if (schema_is_parameter(id))
-            continue;
-        OTF2_Type type = schema_attribute_type(id);
-        OTF2_AttributeValue value = {.int64 = call->values[id]};
-        if (type == OTF2_TYPE_COMM)
-            value.commRef = comm_ref(sealing, call->values[id]);
-        else if (type == OTF2_TYPE_CALLING_CONTEXT)
-            value.callingContextRef = (OTF2_CallingContextRef)call->values[id] - 1;
-        OTF2_AttributeList_AddAttribute(sealing->attributes, schema_attribute(id), type, value);
-    }
-}
-
-static void write_parameters(struct sealing *sealing, OTF2_EvtWriter *writer, const struct call *call)
-{
-    for (size_t i = 0; call->pool.count && i < call->present_count; i++) {
-        enum field_id id = call->present[i];
-        if (field_table[id].kind == KIND_TEXT) {
-            OTF2_EvtWriter_ParameterString(writer, NULL, sealing->time, schema_parameter(id),
-                                           text_ref(sealing, call_text(call, id)));
-        } else if (field_is_list(id)) {
-            struct list list = call_list(call, id);
-            for (int64_t j = 0; j < list.length; j++)
-                OTF2_EvtWriter_ParameterInt(writer, NULL, sealing->time, schema_parameter(id), list.items[j]);
-        }
-    }
+    for (size_t i = 0; i < call->present_count; i++)
+        if (!schema_is_parameter(call->present[i]))
+            events_add_attribute(&sealing->output, call, call->present[i]);
 }
 
 static uint32_t peer_of(const struct event *event)
@@ -101,51 +80,13 @@ static uint32_t peer_of(const struct event *event)
     return event->peer < 0 ? OTF2_UNDEFINED_UINT32 : (uint32_t)event->peer;
 }
 
-static void write_event(struct sealing *sealing, OTF2_EvtWriter *writer, const struct event *event)
-{
-    OTF2_AttributeList *attributes = sealing->attributes;
-    OTF2_TimeStamp time = sealing->time;
-    OTF2_CommRef comm = comm_ref(sealing, event->comm);
-    uint32_t peer = peer_of(event), tag = (uint32_t)event->tag;
-    uint64_t bytes = (uint64_t)event->bytes, sent = (uint64_t)event->sent_bytes,
-             request = (uint64_t)event->request;
-    OTF2_CollectiveOp collective = (OTF2_CollectiveOp)event->collective;
-    for (OTF2_AttributeRef i = 0; i < EVENT_ATTRIBUTES; i++)
-        if (event->words[FIRST_ATTRIBUTE_WORD + i])
-            OTF2_AttributeList_AddAttribute(
-                attributes, i, i == ATTRIBUTE_HASH ? OTF2_TYPE_UINT64 : OTF2_TYPE_INT64,
-                (OTF2_AttributeValue){.int64 = event->words[FIRST_ATTRIBUTE_WORD + i]});
-
-    if (event->kind == EVENT_SEND && request)
-        OTF2_EvtWriter_MpiIsend(writer, attributes, time, peer, comm, tag, bytes, request);
-    else if (event->kind == EVENT_SEND)
-        OTF2_EvtWriter_MpiSend(writer, attributes, time, peer, comm, tag, bytes);
-    else if (event->kind == EVENT_RECEIVE && request)
-        OTF2_EvtWriter_MpiIrecv(writer, attributes, time, peer, comm, tag, bytes, request);
-    else if (event->kind == EVENT_RECEIVE)
-        OTF2_EvtWriter_MpiRecv(writer, attributes, time, peer, comm, tag, bytes);
-    else if (event->kind == EVENT_SEND_DONE)
-        OTF2_EvtWriter_MpiIsendComplete(writer, attributes, time, request);
-    else if (event->kind == EVENT_RECEIVE_POSTED)
-        OTF2_EvtWriter_MpiIrecvRequest(writer, attributes, time, request);
-    else if (event->kind == EVENT_CANCELLED)
-        OTF2_EvtWriter_MpiRequestCancelled(writer, attributes, time, request);
-    else if (event->kind == EVENT_COLLECTIVE_BEGIN && request)
-        OTF2_EvtWriter_NonBlockingCollectiveRequest(writer, attributes, time, request);
-    else if (event->kind == EVENT_COLLECTIVE_BEGIN)
-        OTF2_EvtWriter_MpiCollectiveBegin(writer, attributes, time);
-    else if (request)
-        OTF2_EvtWriter_NonBlockingCollectiveComplete(writer, attributes, time, collective, comm, peer, sent,
-                                                     bytes, request);
-    else
-        OTF2_EvtWriter_MpiCollectiveEnd(writer, attributes, time, collective, comm, peer, sent, bytes);
-}
-
 static void write_contents(struct sealing *sealing, OTF2_EvtWriter *writer, const struct call *call)
 {
-    write_parameters(sealing, writer, call);
+    for (size_t i = 0; call->pool.count && i < call->present_count; i++)
+        if (schema_is_parameter(call->present[i]))
+            events_write_parameter(&sealing->output, writer, sealing->time, call, call->present[i]);
     array_each (event, &call->events)
-        write_event(sealing, writer, event);
+        events_write_traffic(&sealing->output, writer, sealing->time, event, peer_of(event));
 }
 
 static bool write_enter(struct sealing *sealing, struct stream *stream, const struct record *record)
@@ -162,7 +103,7 @@ static bool write_enter(struct sealing *sealing, struct stream *stream, const st
     OTF2_RegionRef region = stream->open[stream->depth++] = *known - 1;
     sealing->regions.items[region].calls++;
     add_attributes(sealing, &record->call);
-    OTF2_EvtWriter_Enter(stream->writer, sealing->attributes, sealing->time, region);
+    OTF2_EvtWriter_Enter(stream->writer, sealing->output.attributes, sealing->time, region);
     write_contents(sealing, stream->writer, &record->call);
     return true;
 }
@@ -179,7 +120,7 @@ static void write_leave(struct sealing *sealing, struct stream *stream, const st
     sealing->finalized |= sealing->regions.items[region].finalizes && call_returned(results);
     write_contents(sealing, stream->writer, results);
     add_attributes(sealing, results);
-    OTF2_EvtWriter_Leave(stream->writer, sealing->attributes, sealing->time, region);
+    OTF2_EvtWriter_Leave(stream->writer, sealing->output.attributes, sealing->time, region);
 }
 
 static void take_property(struct sealing *sealing, const struct call *property)
@@ -342,13 +283,13 @@ static bool write_events(struct sealing *sealing, const struct seal *seal, int r
     OTF2_Archive_OpenEvtFiles(archive);
     for (size_t i = 0; i < sealing->streams.count; i++)
         sealing->streams.items[i].writer = OTF2_Archive_GetEvtWriter(archive, schema_location(rank, (int)i));
-    sealing->attributes = OTF2_AttributeList_New();
+    sealing->output = (struct event_output){OTF2_AttributeList_New(), comm_ref, text_ref, sealing};
     bool written = otf2_check("write", staging) && write_all_records(sealing);
     if (written) {
         close_unfinished_calls(sealing);
         summarise(sealing);
     }
-    OTF2_AttributeList_Delete(sealing->attributes);
+    OTF2_AttributeList_Delete(sealing->output.attributes);
     OTF2_Archive_Close(archive);
     return written && otf2_check("write", staging);
 }

@@ -108,8 +108,8 @@ static inline bool field_is_list(enum field_id id)
 /* Whether it says how many items a transfer moves. */
 static inline bool field_is_amount(enum field_id id)
 {
-    return id == F_COUNT || id == F_SENDCOUNT || id == F_RECVCOUNT || id == F_SENDCOUNTS || id == F_RECVCOUNTS ||
-           id == F_TARGET_COUNT;
+    return id == F_COUNT || id == F_SENDCOUNT || id == F_RECVCOUNT || id == F_SENDCOUNTS ||
+           id == F_RECVCOUNTS || id == F_TARGET_COUNT;
 }
 
 static inline bool field_is_result(enum field_id id)

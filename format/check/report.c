@@ -133,8 +133,9 @@ static json_t *failure_json(const struct diagnosis *diagnosis, const struct fail
     set_place(object, diagnosis, failure ? failure->place : (struct call_place){.rank = -1});
     json_object_set_new(object, "blame", failure ? json_string(blame_names[failure->blame]) : json_null());
     if (failure)
-        json_object_update_new(object, json_pack("{so ss? so}", "summary", json_text(failure->headline), "kind",
-                                                 failure->finding ? failure->finding->kind : NULL, "places", places_json(diagnosis, failure)));
+        json_object_update_new(object, json_pack("{so ss? so}", "summary", json_text(failure->headline),
+                                                 "kind", failure->finding ? failure->finding->kind : NULL,
+                                                 "places", places_json(diagnosis, failure)));
     if (!failure || failure->place.rank < 0 || failure->verdict == VERDICT_WRONG_ANSWER)
         return object;
     static const char *const numbers[][2] = {{"signal", PROPERTY_SIGNAL},

@@ -14,8 +14,11 @@
 #include "format/support/memory.h"
 #include "format/support/text.h"
 
+#define SETTING_NAMED_ONLY "MPIREPLAY_NAMED_ONLY" /* tells the stand-in that nodes have no namespaces */
+
 static const char *const namespaces[] = {"uts", "ipc"};
 static char *shell;
+static bool is_isolated;
 
 char *emulation_host(int node)
 {
@@ -27,6 +30,11 @@ char *emulation_host(int node)
 const char *emulation_shell(void)
 {
     return shell;
+}
+
+bool emulation_is_isolated(void)
+{
+    return is_isolated;
 }
 
 static bool write_own(const char *name, const char *text)
@@ -46,13 +54,23 @@ static bool enter_own_network(void)
     if (unshare(CLONE_NEWNET) != 0 &&
         (unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0 || !write_own("setgroups", "deny") ||
          !write_own("uid_map", user) || !write_own("gid_map", group)))
-        return fail("emulated nodes need user namespaces, which this system refuses (%m)");
+        return fail("cannot make a network for emulated nodes: %m");
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
     int descriptor = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    bool is_up = ioctl(descriptor, SIOCSIFFLAGS, &loopback) == 0 ||
-                 fail("emulated nodes need a network of their own, which this system refuses (%m)");
+    bool is_up =
+        ioctl(descriptor, SIOCSIFFLAGS, &loopback) == 0 || fail("cannot start the emulated network: %m");
     close(descriptor);
     return is_up;
+}
+
+/* Tried in a child, since a system may grant a namespace and then no rights in it, and there is no way back.
+ */
+static bool namespaces_are_allowed(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!enter_own_network() || unshare(CLONE_NEWUTS | CLONE_NEWIPC) != 0);
+    return child > 0 && process_wait(child) == 0;
 }
 
 /* A cable with both ends here. The address is one of those for documentation. */
@@ -95,8 +113,8 @@ static bool make_link(const char *target, const char *folder, const char *name)
 static bool make_node(const struct workplace *workplace, int node, bool shares_memory)
 {
     SCOPED char *host = emulation_host(node), *folder = workplace_file(workplace, host);
-    bool made = folder_create(folder) && become_host(host, shares_memory);
-    for (size_t i = 0; made && i < LENGTH_OF(namespaces); i++) {
+    bool made = folder_create(folder) && (!is_isolated || become_host(host, shares_memory));
+    for (size_t i = 0; made && is_isolated && i < LENGTH_OF(namespaces); i++) {
         SCOPED char *own = text_format("/proc/self/ns/%s", namespaces[i]), *held = hold_open(own);
         made = make_link(held, folder, namespaces[i]);
     }
@@ -120,11 +138,14 @@ static void forget_batch_job(void)
 bool emulation_start(const struct workplace *workplace, struct emulation wanted)
 {
     files_allow_open(8 * (uint64_t)wanted.nodes + 256);
-    bool made = enter_own_network() && become_host(EMULATION_HEAD, false) &&
-                (!wanted.needs_ethernet || add_ethernet());
+    SCOPED char *library = file_installed("lib/mpireplay/libnode.so");
+    is_isolated = namespaces_are_allowed();
+    bool made = is_isolated ? enter_own_network() && become_host(EMULATION_HEAD, false) &&
+                                  (!wanted.needs_ethernet || add_ethernet())
+                            : library && process_preload(library) && setenv(SETTING_NAMED_ONLY, "1", 1) == 0;
     for (int node = 0; made && node < wanted.nodes; node++)
         made = make_node(workplace, node, wanted.shares_memory);
-    if (!made || !become_host(EMULATION_HEAD, false))
+    if (!made || (is_isolated && !become_host(EMULATION_HEAD, false)))
         return false;
     forget_batch_job();
     SCOPED char *self = file_installed("bin/mpireplay"), *folder = hold_open(workplace->folder);
@@ -134,7 +155,10 @@ bool emulation_start(const struct workplace *workplace, struct emulation wanted)
 
 static bool enter_node(const char *folder)
 {
-    for (size_t i = 0; i < LENGTH_OF(namespaces); i++) {
+    bool has_namespaces = !getenv(SETTING_NAMED_ONLY);
+    if (!has_namespaces)
+        setenv(SETTING_NODE, basename((char *)folder), 1);
+    for (size_t i = 0; has_namespaces && i < LENGTH_OF(namespaces); i++) {
         SCOPED char *path = text_format("%s/%s", folder, namespaces[i]);
         int descriptor = open(path, O_RDONLY | O_CLOEXEC);
         if (descriptor < 0 || setns(descriptor, 0) != 0)

@@ -217,7 +217,7 @@ void installation_add_yielding(const struct installation *mpi, struct command_li
         add_unless_set(settings, "I_MPI_WAIT_MODE", "1");
 }
 
-void installation_add_tcp(const struct installation *mpi, struct command_line *settings)
+void installation_add_tcp(const struct installation *mpi, bool are_apart, struct command_line *settings)
 {
     if (mpi->is_open_mpi) {
         add_unless_set(settings, "OMPI_MCA_pml", "ob1");
@@ -225,7 +225,9 @@ void installation_add_tcp(const struct installation *mpi, struct command_line *s
         return;
     }
     add_unless_set(settings, "FI_PROVIDER", "tcp");
-    add_unless_set(settings, "UCX_TLS", "self,sm,tcp");
+    add_unless_set(settings, "UCX_TLS", are_apart ? "self,sm,tcp" : "self,tcp");
+    command_line_add(settings, "UCX_NET_DEVICES=lo");
+    command_line_add(settings, "FI_TCP_IFACE=lo");
     /* Over UCX, MVAPICH 4 does not find its way to another node on this machine. */
     if (mpi->has_ofi && strcmp(mpi->implementation, "MVAPICH") == 0)
         add_unless_set(settings, "MPIR_CVAR_CH4_NETMOD", "ofi");

@@ -25,5 +25,6 @@ bool installation_is_intel(const struct installation *mpi);
 /* Adds the settings under which the library's ranks give way while they wait. */
 void installation_add_yielding(const struct installation *mpi, struct command_line *settings);
 
-/* And those under which it uses shared memory within a node, and TCP between nodes. */
-void installation_add_tcp(const struct installation *mpi, struct command_line *settings);
+/* And those under which it uses shared memory within a node, and TCP between nodes. Unless they are kept
+ * apart by the system, it must be told not to reach other nodes through memory. */
+void installation_add_tcp(const struct installation *mpi, bool are_apart, struct command_line *settings);

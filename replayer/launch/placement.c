@@ -195,5 +195,5 @@ void placement_add_settings(const struct placement *placement, const struct inst
     if (has_recurrence)
         add_process_mapping(&placement->layout, settings);
     if (placement_is_emulated(placement))
-        installation_add_tcp(mpi, settings);
+        installation_add_tcp(mpi, emulation_is_isolated(), settings);
 }

@@ -69,7 +69,7 @@ static bool start_engine(struct supervisor *supervisor)
     bool is_probe = !supervisor->setup.trace_folder;
     SCOPED char *self = file_installed("bin/mpireplay");
     if (!self || (getenv(SETTING_YIELD) && !preload("lib/mpireplay/libyield.so")) ||
-        (getenv(SETTING_EMULATED) && !preload("lib/mpireplay/libnode.so")) ||
+        (getenv(SETTING_NO_DISCONNECT) && !preload("lib/mpireplay/libnode.so")) ||
         (!is_probe && !preload("lib/librecord.so")) || (mapping && !relay_open(mapping)))
         return false;
     struct command_line *line = &supervisor->setup.wrap;

@@ -12,10 +12,11 @@
 #define WORK_LATER_TRACE "later" /* of a run after the first failure */
 #define WORK_REFUSAL "refusal"   /* why an engine could not try */
 
-#define SETTING_YIELD "MPIREPLAY_YIELD"       /* ranks outnumber the cores */
-#define SETTING_SCRATCH "MPIREPLAY_SCRATCH"   /* the folder of its files */
-#define SETTING_EMULATED "MPIREPLAY_EMULATED" /* libnode.so is to be preloaded */
-#define SETTING_MAPPING "MPIREPLAY_MAPPING"   /* of ranks to nodes, where Hydra's would be wrong */
+#define SETTING_YIELD "MPIREPLAY_YIELD"                 /* ranks outnumber the cores */
+#define SETTING_SCRATCH "MPIREPLAY_SCRATCH"             /* the folder of its files */
+#define SETTING_NO_DISCONNECT "MPIREPLAY_NO_DISCONNECT" /* for libnode.so, which is then preloaded */
+#define SETTING_NODE "MPIREPLAY_NODE"                   /* the host name that libnode.so gives */
+#define SETTING_MAPPING "MPIREPLAY_MAPPING"             /* of ranks to nodes, where Hydra's would be wrong */
 #define SETTING_TIMING "MPIREPLAY_TIMING"
 #define SETTING_SEED "MPIREPLAY_SEED"
 #define SETTING_HOLD "MPIREPLAY_HOLD" /* a debugger may attach */

@@ -93,7 +93,8 @@ static void recast(struct recasting *recasting, int process)
     call->rank = process;
     recasting->actor = &recasting->actors[process];
     const struct reshaping *reshaping = recasting->reshaping;
-    recasting->fate = reshaping->judge ? reshaping->judge(reshaping->judge_context, process, recasting->actor->calls_judged++)
+    recasting->fate = reshaping->judge ? reshaping->judge(reshaping->judge_context, process,
+                                                          recasting->actor->calls_judged++)
                                        : (struct call_fate){true};
     bool is_kept = recasting->fate.is_kept && recast_by_family(recasting);
     if (is_kept) {

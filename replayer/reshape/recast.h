@@ -7,7 +7,7 @@
 struct request_note {
     const struct image *comm;
     struct call_fate fate; /* of the call that made it */
-    bool is_idle; /* it is persistent, and its last start was left out */
+    bool is_idle;          /* it is persistent, and its last start was left out */
 };
 
 struct actor {

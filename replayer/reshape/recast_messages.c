@@ -192,8 +192,8 @@ void recast_note_handles(struct recasting *recasting, bool is_kept)
 {
     const int64_t *values = recasting->original->values;
     if (values[F_NEWREQUEST] >= H_FIRST_MADE)
-        *array_slot(&recasting->actor->requests, values[F_NEWREQUEST] - H_FIRST_MADE) =
-            (struct request_note){recasting->comm, {is_kept, recasting->fate.numerator, recasting->fate.denominator}};
+        *array_slot(&recasting->actor->requests, values[F_NEWREQUEST] - H_FIRST_MADE) = (struct request_note){
+            recasting->comm, {is_kept, recasting->fate.numerator, recasting->fate.denominator}};
     for (size_t i = 0; !recasting->fate.is_kept && i < recasting->step->started.count; i++) {
         struct request_note *note = note_of(recasting, recasting->step->started.items[i]->request);
         if (note)

@@ -37,7 +37,7 @@ struct reshaping {
     struct map images;         /* by the source's communicator */
     struct map lost_wildcards; /* receives whose senders are left out of the last copy */
     int64_t *promised_comms;   /* by rank: what the call that it ended in was about to make */
-    call_judge *judge; /* NULL unless it is pruned */
+    call_judge *judge;         /* NULL unless it is pruned */
     void *judge_context;
     call_taker *take;
     void *context;
@@ -50,8 +50,8 @@ struct reshaping {
 struct reshaping *reshaping_select(struct trace *source, const range_list *ranks);
 struct reshaping *reshaping_resize(struct trace *source, int processes, struct call_tally *tally);
 
-/* All ranks, with those of their calls that the judge keeps. Calls that use requests go with those. It is for the
- * judge to keep the other halves of messages, and the objects that calls use. */
+/* All ranks, with those of their calls that the judge keeps. Calls that use requests go with those. It is for
+ * the judge to keep the other halves of messages, and the objects that calls use. */
 struct reshaping *reshaping_prune(struct trace *source, call_judge *judge, void *context);
 void reshaping_free(struct reshaping *reshaping);
 

@@ -44,5 +44,9 @@ for family in mpich openmpi; do
     run 0 env TMPDIR="$PWD/a b" unshare --map-user=1000 --map-group=1000 mpireplay trace --mpi $family --layout cyclic:2
     expect_text '^ran as cyclic:2, on 2 emulated nodes'
 done
-run 125 unshare --map-root-user sh -c 'echo 0 >/proc/sys/user/max_net_namespaces && mpireplay trace --mpi mpich --layout 2x2'
-expect_one_line 'cannot get the layout 2x2: emulated nodes need user namespaces.*--layout 1x4'
+
+# Where the system refuses namespaces.
+for family in mpich openmpi; do
+    run 0 unshare --map-root-user sh -c "echo 0 >/proc/sys/user/max_net_namespaces && mpireplay trace --mpi $family --layout 3+1"
+    expect_text '^ran as 3\+1, on 2 emulated nodes'
+done

@@ -75,6 +75,15 @@ rank-count-crash() {
     LD_PRELOAD=$PWD/crash-allreduce.so run 1 mpitrace sweep trace --mpi "$launcher" -n 4 -n 12 -n 24
     expect_text '^  2  12 +crash in MPI_Allreduce'
     expect_text '^The number of ranks decides: it fails on 12 ranks, and is clean on 4 or 24 ranks\.$'
+
+    # shellcheck source=tests/e2e/exported.sh
+    source "$tests/e2e/exported.sh"
+    run 0 mpitrace reduce trace --mpi "$launcher" "${faulty[@]}" -o small --json
+    expect '.ranks == 12 and .calls <= 3 * 12'
+    run 0 mpitrace export small -o repro.c
+    expect_text 'MPI_Allreduce\(buffer1, buffer2, 12, MPI_DOUBLE_PRECISION, MPI_SUM, MPI_COMM_WORLD\)' repro.c
+    preload=$PWD/crash-allreduce.so expect_exported crash "$mpi"
+    expect_exported clean "$mpi"
 }
 
 wrong-answer() {

@@ -26,7 +26,8 @@ struct area *area_at(const struct program *program, int rank, int64_t address)
 {
     const struct exported_rank *own = &program->ranks[rank];
     size_t index = area_after(own, address);
-    return index < own->areas.count && own->areas.items[index].span.low <= address ? &own->areas.items[index] : NULL;
+    return index < own->areas.count && own->areas.items[index].span.low <= address ? &own->areas.items[index]
+                                                                                   : NULL;
 }
 
 static void add_area(struct exported_rank *own, struct area area)
@@ -59,7 +60,8 @@ static void add_buffer(struct program *program, const struct plan_transfer *tran
     const struct plan_buffer *buffer = receives ? &transfer->receive : &transfer->send;
     const struct plan_details *details = program_at(program, transfer->details);
     enum field_id id = receives || transfer->flags & PLAN_IN_PLACE ? F_RECVBUF : F_SENDBUF;
-    bool is_absolute = program->call.function->family != FAMILY_START && !call_either(&program->call, id, F_BUF);
+    bool is_absolute =
+        program->call.function->family != FAMILY_START && !call_either(&program->call, id, F_BUF);
     struct area area = {.alignment = details && details->has_hole[receives] ? PAGE_BYTES : 1};
     for (int i = 0; i < buffer->count; i++) {
         struct block block = plan_block(&program->plan, buffer, i);
@@ -148,7 +150,8 @@ void areas_name(struct program *program)
 
 int64_t area_seed(const struct program *program, const struct plan_transfer *transfer)
 {
-    return transfer->rank + program->trace->ranks * map_get_index(&program->ranks[transfer->rank].seeds, transfer->seed);
+    return transfer->rank +
+           program->trace->ranks * map_get_index(&program->ranks[transfer->rank].seeds, transfer->seed);
 }
 
 bool transfer_uses_copy(const struct plan_transfer *transfer)

@@ -6,14 +6,16 @@
 #include "format/support/text.h"
 #include "tools/export/program.h"
 
-static const char *const handle_names[HANDLE_KINDS] = {"comm", "type", "op", "group", "request", "message",
-                                                       "info", "errhandler", "win", "file", "session", "keyval"};
+static const char *const handle_names[HANDLE_KINDS] = {"comm",    "type",    "op",      "group",
+                                                       "request", "message", "info",    "errhandler",
+                                                       "win",     "file",    "session", "keyval"};
 static const char *const handle_types[HANDLE_KINDS] = {
-    "MPI_Comm", "MPI_Datatype", "MPI_Op",  "MPI_Group", "MPI_Request", "MPI_Message",
+    "MPI_Comm", "MPI_Datatype",   "MPI_Op",  "MPI_Group", "MPI_Request", "MPI_Message",
     "MPI_Info", "MPI_Errhandler", "MPI_Win", "MPI_File",  "MPI_Session", "int"};
 static const char *const null_names[HANDLE_KINDS] = {
-    "MPI_COMM_NULL", "MPI_DATATYPE_NULL",   "MPI_OP_NULL",  "MPI_GROUP_NULL", "MPI_REQUEST_NULL", "MPI_MESSAGE_NULL",
-    "MPI_INFO_NULL", "MPI_ERRHANDLER_NULL", "MPI_WIN_NULL", "MPI_FILE_NULL",  "MPI_SESSION_NULL", "MPI_KEYVAL_INVALID"};
+    "MPI_COMM_NULL",    "MPI_DATATYPE_NULL", "MPI_OP_NULL",      "MPI_GROUP_NULL",
+    "MPI_REQUEST_NULL", "MPI_MESSAGE_NULL",  "MPI_INFO_NULL",    "MPI_ERRHANDLER_NULL",
+    "MPI_WIN_NULL",     "MPI_FILE_NULL",     "MPI_SESSION_NULL", "MPI_KEYVAL_INVALID"};
 
 void print_handle_declarations(const struct program *program, FILE *output)
 {
@@ -23,8 +25,8 @@ void print_handle_declarations(const struct program *program, FILE *output)
                     (long long)program->most_handles[kind]);
 }
 
-/* A communicator has one number in the whole trace. In the program it takes the rank's first free one, as other
- * handles do; and so does a call that gives the rank none. */
+/* A communicator has one number in the whole trace. In the program it takes the rank's first free one, as
+ * other handles do; and so does a call that gives the rank none. */
 static int64_t comm_slot(struct program *program, int64_t comm)
 {
     size_t free_slot = program->comms.count;
@@ -73,7 +75,8 @@ void write_value(struct program *program, enum kind kind, int64_t value)
 /* An address in a datatype becomes that of the variable which stands for it. */
 static void write_input(struct program *program, enum field_id id, int64_t value)
 {
-    const struct area *area = id == F_BYTE_DISPLACEMENTS || id == F_NEW_LB ? area_at(program, program->rank, value) : NULL;
+    const struct area *area =
+        id == F_BYTE_DISPLACEMENTS || id == F_NEW_LB ? area_at(program, program->rank, value) : NULL;
     if (!area || !area->is_absolute) {
         write_value(program, field_table[id].kind, value);
         return;
@@ -95,11 +98,14 @@ static struct c_number c_number_of(const struct function *function, enum field_i
     bool is_large = function->forms & FORM_LARGE, is_of_window = text_starts_with(function->name, "MPI_Win_");
     switch (field_table[id].kind) {
     case KIND_WIDE:
-        return text_starts_with(function->name, "MPI_File_") ? offset : is_large && !is_of_window ? count : address;
+        return text_starts_with(function->name, "MPI_File_") ? offset
+               : is_large && !is_of_window                   ? count
+                                                             : address;
     case KIND_COUNT:
         return !is_large ? integer : is_of_window ? address : count;
     case KIND_DISPLACEMENT:
-        return is_large || (function->forms & FORM_NEIGHBOURS && function->forms & FORM_W) ? address : integer;
+        return is_large || (function->forms & FORM_NEIGHBOURS && function->forms & FORM_W) ? address
+                                                                                           : integer;
     default:
         return integer;
     }
@@ -138,7 +144,8 @@ static void write_list(struct program *program, enum field_id id)
         WRITE(program, call->values[F_UNWEIGHTED] ? "unweighted" : "no_weights");
         return;
     }
-    WRITE(program, "(%s[]%s){", kind_is_handle(kind) ? handle_types[kind] : c_number_of(call->function, id).type,
+    WRITE(program, "(%s[]%s){",
+          kind_is_handle(kind) ? handle_types[kind] : c_number_of(call->function, id).type,
           id == F_RANGES ? "[3]" : "");
     for (int64_t i = 0; i < list.length; i++) {
         WRITE(program, "%s%s", i ? ", " : "", id == F_RANGES && i % 3 == 0 ? "{" : "");
@@ -157,7 +164,8 @@ static int64_t first_byte(const struct program *program, const struct plan_buffe
     return 0;
 }
 
-/* The library has no business following the pointer of a side with no bytes, but may compare it with the other. */
+/* The library has no business following the pointer of a side with no bytes, but may compare it with the
+ * other. */
 static void write_buffer(struct program *program, enum field_id id, const struct plan_transfer *transfer)
 {
     int64_t address = program->call.values[id];
@@ -181,7 +189,8 @@ static void write_text(struct program *program, const char *text)
 {
     WRITE(program, "\"");
     for (const unsigned char *letter = (const unsigned char *)text; *letter; letter++)
-        WRITE(program, isascii(*letter) && isprint(*letter) && !strchr("\"\\?", *letter) ? "%c" : "\\%03o", *letter);
+        WRITE(program, isascii(*letter) && isprint(*letter) && !strchr("\"\\?", *letter) ? "%c" : "\\%03o",
+              *letter);
     WRITE(program, "\"");
 }
 
@@ -189,7 +198,9 @@ static void write_opaque(struct program *program, enum field_id id)
 {
     const struct call *call = &program->call;
     const char *name = call->function->name;
-    const char *owner = text_starts_with(name, "MPI_Type_") ? "TYPE" : text_starts_with(name, "MPI_Win_") ? "WIN" : "COMM";
+    const char *owner = text_starts_with(name, "MPI_Type_")  ? "TYPE"
+                        : text_starts_with(name, "MPI_Win_") ? "WIN"
+                                                             : "COMM";
     if (id == F_FUNCTION)
         WRITE(program, "%s%s", call->values[F_COMMUTE] ? "commuting" : "ordered",
               call->function->forms & FORM_LARGE ? "_large" : "");
@@ -248,7 +259,8 @@ static void write_argument(struct program *program, enum field_id id, const stru
         WRITE(program, "&");
         write_result(program, id);
     } else if (is_address) {
-        WRITE(program, "&(%s){", kind_is_handle(field->kind) ? handle_types[field->kind] : c_number_of(call->function, id).type);
+        WRITE(program, "&(%s){",
+              kind_is_handle(field->kind) ? handle_types[field->kind] : c_number_of(call->function, id).type);
         write_value(program, field->kind, field->passing == PASS_OUT ? H_NULL : value);
         WRITE(program, "}");
     } else {

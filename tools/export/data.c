@@ -1,4 +1,5 @@
-/* What messages and collectives carry. A byte follows from its sender's seed and its place in that one's area. */
+/* What messages and collectives carry. A byte follows from its sender's seed and its place in that one's
+ * area. */
 #include <stdlib.h>
 
 #include "format/match/transfer.h"
@@ -10,7 +11,8 @@ static void add_pieces(const struct program *program, piece_list *pieces, struct
     struct block sent = plan_block(&program->plan, &sender->send, index);
     size_t first = pieces->count;
     pieces_pair(pieces, own, sent, 0, MIN(block_bytes(own), block_bytes(sent)));
-    for (struct piece *piece = pieces->items + first; pieces->items && piece < pieces->items + pieces->count; piece++) {
+    for (struct piece *piece = pieces->items + first; pieces->items && piece < pieces->items + pieces->count;
+         piece++) {
         piece->from -= area_at(program, sender->rank, piece->from)->span.low;
         piece->seed = area_seed(program, sender);
     }
@@ -29,7 +31,8 @@ static void write_holes(struct program *program, const struct plan_transfer *tra
     }
 }
 
-void write_filling(struct program *program, const struct plan_transfer *transfer, const struct plan_note *note)
+void write_filling(struct program *program, const struct plan_transfer *transfer,
+                   const struct plan_note *note)
 {
     for (int i = 0; transfer_uses_copy(transfer) && i < transfer->send.count; i++) {
         struct span span = block_span(plan_block(&program->plan, &transfer->send, i));
@@ -62,7 +65,8 @@ static bool is_checkable(const struct plan_transfer *transfer)
 }
 
 /* Where the library chooses the order of the neighbours, the program does not know whose block is where. */
-static void add_blocks(const struct program *program, piece_list *pieces, const struct plan_transfer *transfer)
+static void add_blocks(const struct program *program, piece_list *pieces,
+                       const struct plan_transfer *transfer)
 {
     const struct plan_collective *collective = program_at(program, transfer->partner);
     const struct plan_details *details = program_at(program, transfer->details);
@@ -70,10 +74,12 @@ static void add_blocks(const struct program *program, piece_list *pieces, const 
     if (function_table[transfer->function].forms & FORM_NEIGHBOURS && (!routes || details->neighbours))
         return;
     for (int i = 0; i < transfer->receive.count; i++) {
-        struct route route = routes ? routes[i]
-                                    : (struct route){transfer->receive.per_peer ? details->first_peer + i : details->root,
-                                                     transfer->comm_rank};
-        const struct plan_transfer *sender = route.block >= 0 ? program_at(program, collective->members[route.member]) : NULL;
+        struct route route =
+            routes ? routes[i]
+                   : (struct route){transfer->receive.per_peer ? details->first_peer + i : details->root,
+                                    transfer->comm_rank};
+        const struct plan_transfer *sender =
+            route.block >= 0 ? program_at(program, collective->members[route.member]) : NULL;
         if (is_checkable(sender) && sender->send.count)
             add_pieces(program, pieces, plan_block(&program->plan, &transfer->receive, i), sender,
                        sender->send.per_peer ? route.block : 0);
@@ -83,10 +89,12 @@ static void add_blocks(const struct program *program, piece_list *pieces, const 
 void write_checks(struct program *program, const struct plan_transfer *transfer, const struct plan_note *note)
 {
     enum family family = planned_family(transfer);
-    const struct plan_collective *collective = family_is_collective(family) ? program_at(program, transfer->partner) : NULL;
+    const struct plan_collective *collective =
+        family_is_collective(family) ? program_at(program, transfer->partner) : NULL;
     const struct plan_transfer *sender = !family_is_point_to_point(family) ? transfer
-                                         : transfer->flags & PLAN_RECEIVES ? program_at(program, transfer->partner)
-                                                                           : NULL;
+                                         : transfer->flags & PLAN_RECEIVES
+                                             ? program_at(program, transfer->partner)
+                                             : NULL;
     piece_list pieces = {0};
     if (!is_checkable(transfer) || !transfer->receive.count || transfer->flags & PLAN_RESULT_UNDEFINED ||
         (collective && collective->mismatched))
@@ -102,11 +110,12 @@ void write_checks(struct program *program, const struct plan_transfer *transfer,
     pieces_write(program, &pieces, false, IN_BUFFER, 0);
 }
 
-void write_status_check(struct program *program, const struct plan_transfer *transfer, const struct plan_note *note,
-                        int64_t status)
+void write_status_check(struct program *program, const struct plan_transfer *transfer,
+                        const struct plan_note *note, int64_t status)
 {
     enum family family = planned_family(transfer);
-    const struct plan_transfer *sender = transfer->flags & PLAN_RECEIVES ? program_at(program, transfer->partner) : NULL;
+    const struct plan_transfer *sender =
+        transfer->flags & PLAN_RECEIVES ? program_at(program, transfer->partner) : NULL;
     bool has_source = (family_is_point_to_point(family) && family != FAMILY_SEND) || !family_operates(family);
     if (note && note->expected >= 0 && (family == FAMILY_READ || family == FAMILY_WRITE)) {
         PUT(program, "EXPECT(bytes_in(&status[" NUMBER "]), " NUMBER ");", status, note->expected);

@@ -43,7 +43,8 @@ static enum exit_status write_file(struct trace *trace, const char *path)
 
 int verb_export(int argc, char **argv)
 {
-    static const struct option options[] = {{"output", required_argument, NULL, 'o'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'}, {"help", no_argument, NULL, 'h'}, {0}};
     const char *path = NULL;
     for (int option; (option = command_next_option(argc, argv, "o:h", options)) != -1;) {
         if (option == 'h')
@@ -60,7 +61,9 @@ int verb_export(int argc, char **argv)
         return EXIT_BAD_INPUT;
     }
     struct trace *trace = trace_open(source);
-    enum exit_status status = !trace ? EXIT_BAD_INPUT : path ? write_file(trace, path) : write_to(trace, NULL, stdout);
+    enum exit_status status = !trace ? EXIT_BAD_INPUT
+                              : path ? write_file(trace, path)
+                                     : write_to(trace, NULL, stdout);
     trace_close(trace);
     return status == EXIT_FINE ? EXIT_FINE : error_report(status);
 }

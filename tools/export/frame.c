@@ -34,18 +34,23 @@ static void print_comment_lines(FILE *output, const char *label, const char *tex
 static void print_comment(const struct program *program, const char *name, FILE *output)
 {
     const struct trace *trace = program->trace;
-    const struct failure *failure = program->recorded->failures.count ? program->recorded->failures.items : NULL;
+    const struct failure *failure =
+        program->recorded->failures.count ? program->recorded->failures.items : NULL;
     const char *reduced = trace_any_property(trace, PROPERTY_REDUCED);
-    SCOPED char *recorded = failure ? text_format("%s: %s", verdict_name(failure->verdict), failure->headline) : NULL;
+    SCOPED char *recorded =
+        failure ? text_format("%s: %s", verdict_name(failure->verdict), failure->headline) : NULL;
     struct layout layout;
     layout_of_trace(&layout, trace);
     SCOPED char *layout_text = layout_name(&layout), *settings = NULL;
     SCOPED char *nodes = text_format("%s: %s", layout.nodes == 1 ? "one node" : "several nodes", layout_text);
     layout_release(&layout);
-    text_append(&settings, "%s%s", trace_any_property(trace, PROPERTY_TUNING), trace_any_property(trace, PROPERTY_GIVEN_SETTINGS));
+    text_append(&settings, "%s%s", trace_any_property(trace, PROPERTY_TUNING),
+                trace_any_property(trace, PROPERTY_GIVEN_SETTINGS));
     SCOPED char *command = text_format("mpicc -O2 %s -o repro && mpiexec -n %d ./repro", name, trace->ranks);
-    fputs("/* The MPI calls of a trace, exported by mpireplay " MPIREPLAY_VERSION ". The data is made up, and the results are\n"
-          " * checked against the MPI standard: a rank that gets a wrong one says WRONG, and exits with 1.\n *\n",
+    fputs("/* The MPI calls of a trace, exported by mpireplay " MPIREPLAY_VERSION
+          ". The data is made up, and the results are\n"
+          " * checked against the MPI standard: a rank that gets a wrong one says WRONG, and exits with 1.\n "
+          "*\n",
           output);
     print_comment_lines(output, "Failure:", *reduced ? reduced : recorded ? recorded : "");
     print_comment_lines(output, "Library:", trace_any_property(trace, PROPERTY_LIBRARY));
@@ -95,11 +100,14 @@ static void print_start(const struct program *program, const char *body, FILE *o
         const struct variable *buffer = &program->buffers.items[i];
         SCOPED char *name = text_format("buffer%zu", i + 1);
         if (names(body, name))
-            fprintf(output, buffer->has_hole ? "    char *%s = aligned_alloc(4096, %" PRId64 ");\n" : "    char *%s = calloc(1, %" PRId64 ");\n",
+            fprintf(output,
+                    buffer->has_hole ? "    char *%s = aligned_alloc(4096, %" PRId64 ");\n"
+                                     : "    char *%s = calloc(1, %" PRId64 ");\n",
                     name, buffer->has_hole ? (buffer->bytes + 4095) & -4096 : buffer->bytes);
     }
     if (program->thread_level < 0 && program->thread_level >= -CONSTANT_COUNT)
-        fprintf(output, "    MPI_Init_thread(NULL, NULL, %s, &(int){0});\n", constant_table[-1 - program->thread_level].name);
+        fprintf(output, "    MPI_Init_thread(NULL, NULL, %s, &(int){0});\n",
+                constant_table[-1 - program->thread_level].name);
     else
         fputs("    MPI_Init(NULL, NULL);\n", output);
     fprintf(output,

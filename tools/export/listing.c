@@ -67,8 +67,9 @@ void listing_add_numbers(struct listing *listing, const int64_t *numbers, size_t
 void listing_end(struct listing *listing)
 {
     struct script *script = listing->script;
-    *array_push(&script->drafts) = (struct draft){listing_intern(listing, listing->text, strlen(listing->text) + 1),
-                                                  listing->first_number, script->numbers.count - listing->first_number};
+    *array_push(&script->drafts) =
+        (struct draft){listing_intern(listing, listing->text, strlen(listing->text) + 1),
+                       listing->first_number, script->numbers.count - listing->first_number};
     listing->first_number = script->numbers.count;
     *listing->text = '\0';
 }

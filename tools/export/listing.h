@@ -1,5 +1,5 @@
-/* The statements of a C program that all ranks run. Each rank's are added in its order. Those that differ only
- * in their numbers are then merged across the ranks, and rolled into loops. */
+/* The statements of a C program that all ranks run. Each rank's are added in its order. Those that differ
+ * only in their numbers are then merged across the ranks, and rolled into loops. */
 #pragma once
 
 #include <stdbool.h>
@@ -69,8 +69,8 @@ void listing_add_numbers(struct listing *listing, const int64_t *numbers, size_t
 void listing_end(struct listing *listing);
 
 #define LISTING_PUT(listing, text, ...)                                                                      \
-    (listing_write(listing, "%s", text),                                                                     \
-     listing_add_numbers(listing, (const int64_t[]){__VA_ARGS__}, LENGTH_OF(((const int64_t[]){__VA_ARGS__}))))
+    (listing_write(listing, "%s", text), listing_add_numbers(listing, (const int64_t[]){__VA_ARGS__},        \
+                                                             LENGTH_OF(((const int64_t[]){__VA_ARGS__}))))
 
 /* merge.c, and then loops.c */
 void listing_merge(struct listing *listing);

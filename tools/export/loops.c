@@ -58,15 +58,17 @@ static void roll(statement_list *statements, int depth)
         size_t available = statements->count - at, best_period = 1, best_turns = 1;
         for (size_t period = 1; period <= MIN(LONGEST_BODY, available / FEWEST_TURNS); period++) {
             /* Several turns of the best loop so far would only make the same loop again. */
-            size_t turns = best_turns > 1 && period % best_period == 0 && 2 * period <= best_period * best_turns
-                               ? 0
-                               : count_turns(first, available, period);
+            size_t turns =
+                best_turns > 1 && period % best_period == 0 && 2 * period <= best_period * best_turns
+                    ? 0
+                    : count_turns(first, available, period);
             if (turns >= FEWEST_TURNS && period * turns > best_period * best_turns) {
                 best_period = period;
                 best_turns = turns;
             }
         }
-        statements->items[kept++] = best_turns > 1 ? make_loop(first, best_period, best_turns, depth) : *first;
+        statements->items[kept++] =
+            best_turns > 1 ? make_loop(first, best_period, best_turns, depth) : *first;
         at += best_period * best_turns;
     }
     statements->count = depth < DEEPEST_LOOP ? kept : statements->count;

@@ -67,11 +67,14 @@ static struct term merge_term(const struct merging *merging, int first, size_t i
     bool differs = false;
     for (int rank = 0; rank < listing->ranks; rank++) {
         merging->differences[rank] =
-            merging->chosen[rank] ? (int64_t)((uint64_t)numbers_of(merging, rank)[index] - (uint64_t)term.value) : 0;
+            merging->chosen[rank]
+                ? (int64_t)((uint64_t)numbers_of(merging, rank)[index] - (uint64_t)term.value)
+                : 0;
         differs |= merging->differences[rank] != 0;
     }
     if (differs)
-        term.differences = listing_intern(listing, merging->differences, (size_t)listing->ranks * sizeof(int64_t));
+        term.differences =
+            listing_intern(listing, merging->differences, (size_t)listing->ranks * sizeof(int64_t));
     return term;
 }
 
@@ -80,8 +83,9 @@ static size_t merge_chosen(const struct merging *merging, int first, struct stat
 {
     struct listing *listing = merging->listing;
     const struct draft *draft = draft_at(merging, first, 0);
-    *statement = (struct statement){draft->text, listing_intern(listing, merging->chosen, (size_t)listing->ranks),
-                                    NEW_ARRAY(struct term, draft->number_count), draft->number_count};
+    *statement =
+        (struct statement){draft->text, listing_intern(listing, merging->chosen, (size_t)listing->ranks),
+                           NEW_ARRAY(struct term, draft->number_count), draft->number_count};
     statement->shape = hash_words((int64_t)statement->text, (int64_t)statement->ranks);
     size_t tables = 0;
     for (size_t i = 0; i < draft->number_count; i++) {
@@ -102,8 +106,9 @@ static int choose_ranks(const struct merging *merging, const char *text, bool on
         const struct draft *draft = draft_at(merging, rank, 0);
         bool fits = draft && draft->text == text;
         first = fits && first < 0 ? rank : first;
-        merging->chosen[rank] = fits && (!only_equal || memcmp(numbers_of(merging, rank), numbers_of(merging, first),
-                                                               draft->number_count * sizeof(int64_t)) == 0);
+        merging->chosen[rank] =
+            fits && (!only_equal || memcmp(numbers_of(merging, rank), numbers_of(merging, first),
+                                           draft->number_count * sizeof(int64_t)) == 0);
     }
     return first;
 }

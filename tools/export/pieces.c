@@ -39,8 +39,9 @@ void pieces_pair(piece_list *pieces, struct block own, struct block other, int64
 
 const char *element_c_type(enum handle element)
 {
-    static const char *const integers[2][4] = {{"unsigned char", "unsigned short", "unsigned", "unsigned long"},
-                                               {"signed char", "short", "int", "long"}};
+    static const char *const integers[2][4] = {
+        {"unsigned char", "unsigned short", "unsigned", "unsigned long"},
+        {"signed char", "short", "int", "long"}};
     const struct element *type = &element_table[element];
     int bytes = type->bytes;
     switch (type->arithmetic) {
@@ -52,18 +53,21 @@ const char *element_c_type(enum handle element)
     case ARITHMETIC_COMPLEX:
         return bytes == 8 ? "float _Complex" : bytes == 16 ? "double _Complex" : "long double _Complex";
     default:
-        return bytes > 8 ? NULL : integers[type->arithmetic != ARITHMETIC_UNSIGNED][__builtin_ctz((unsigned)bytes)];
+        return bytes > 8 ? NULL
+                         : integers[type->arithmetic != ARITHMETIC_UNSIGNED][__builtin_ctz((unsigned)bytes)];
     }
 }
 
 /* How many pieces from the first on are alike and evenly spaced. */
-static size_t count_regular(const struct program *program, const struct piece *first, size_t available, enum place place)
+static size_t count_regular(const struct program *program, const struct piece *first, size_t available,
+                            enum place place)
 {
     const struct area *area = place <= IN_COPY ? area_at(program, program->rank, first->address) : NULL;
     size_t count = 1;
     for (const struct piece *next = first + 1; count < available; next++, count++)
         if (next->bytes != first->bytes || next->seed != first->seed || next->most != first->most ||
-            next->element != first->element || next->address - next[-1].address != first[1].address - first->address ||
+            next->element != first->element ||
+            next->address - next[-1].address != first[1].address - first->address ||
             next->from - next[-1].from != first[1].from - first->from ||
             (area && area != area_at(program, program->rank, next->address)))
             break;
@@ -85,7 +89,8 @@ static void write_group(struct program *program, const struct piece *piece, size
     if (type)
         WRITE(program, "%s(%s, ", fills ? "SET_EACH" : "EXPECT_EACH", type);
     else
-        WRITE(program, "%s%s(", fills ? "fill" : "EXPECT_BYTES", place == IN_FILE ? (fills ? "_file" : "_IN_FILE") : "");
+        WRITE(program, "%s%s(", fills ? "fill" : "EXPECT_BYTES",
+              place == IN_FILE ? (fills ? "_file" : "_IN_FILE") : "");
     if (place == IN_WINDOW)
         PUT(program, "memory[" NUMBER "]" OFFSET, number, piece->address);
     else if (place == IN_FILE)
@@ -93,7 +98,8 @@ static void write_group(struct program *program, const struct piece *piece, size
     else
         write_pointer(program, piece->address, piece->address, place == IN_COPY);
     write_stride(program, place == IN_FILE ? 1 : count, piece[count > 1].address - piece->address);
-    PUT(program, ", " NUMBER ", " NUMBER, piece->bytes / (type ? element_table[piece->element].bytes : 1), piece->seed);
+    PUT(program, ", " NUMBER ", " NUMBER, piece->bytes / (type ? element_table[piece->element].bytes : 1),
+        piece->seed);
     if (type && !fills) {
         PUT(program, ", " NUMBER, piece->most);
     } else if (!type) {
@@ -109,8 +115,9 @@ static void join_neighbours(piece_list *pieces)
     size_t kept = 0;
     array_each (piece, pieces) {
         struct piece *last = kept ? &pieces->items[kept - 1] : NULL;
-        if (last && last->address + last->bytes == piece->address && last->from + last->bytes == piece->from &&
-            last->seed == piece->seed && last->most == piece->most && last->element == piece->element)
+        if (last && last->address + last->bytes == piece->address &&
+            last->from + last->bytes == piece->from && last->seed == piece->seed &&
+            last->most == piece->most && last->element == piece->element)
             last->bytes += piece->bytes;
         else
             pieces->items[kept++] = *piece;

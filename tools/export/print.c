@@ -33,20 +33,26 @@ static int64_t basis_at(struct basis basis, int rank, int ranks)
     return basis.kind == BY_RANK ? rank : basis.kind == BY_PARTNER ? rank ^ 1 : (rank + basis.shift) % ranks;
 }
 
-static char *formula_on(const struct listing *listing, const bool *ranks, const struct term *term, struct basis basis)
+static char *formula_on(const struct listing *listing, const bool *ranks, const struct term *term,
+                        struct basis basis)
 {
     int first = 0;
     while (!ranks[first])
         first++;
-    int64_t origin = basis_at(basis, first, listing->ranks), factor = 0;
+    int64_t origin = basis_at(basis, first, listing->ranks), factor = 0, points = 1;
     for (int rank = first + 1; rank < listing->ranks; rank++) {
         int64_t distance = basis_at(basis, rank, listing->ranks) - origin;
         factor = factor || !ranks[rank] ? factor : term->differences[rank] / distance;
         if (ranks[rank] && (__int128)factor * distance != term->differences[rank])
             return NULL;
+        points += ranks[rank];
     }
-    SCOPED char *name = basis.kind == BY_NEIGHBOUR ? text_format("(rank + %d) %% %d", basis.shift, listing->ranks)
-                                                   : text_copy(basis.kind == BY_RANK ? "rank" : "(rank ^ 1)");
+    /* A line goes through any two points. */
+    if (points < 3 && factor != 1)
+        return NULL;
+    SCOPED char *name = basis.kind == BY_NEIGHBOUR
+                            ? text_format("(rank + %d) %% %d", basis.shift, listing->ranks)
+                            : text_copy(basis.kind == BY_RANK ? "rank" : "(rank ^ 1)");
     SCOPED char *factor_name = basis.kind == BY_NEIGHBOUR && factor != 1 ? text_format("(%s)", name) : NULL;
     char *sum = NULL;
     int64_t constant = (int64_t)((uint64_t)term->value - (uint64_t)factor * (uint64_t)origin);
@@ -61,7 +67,8 @@ char *term_formula(const struct listing *listing, const bool *ranks, const struc
     /* A ring wraps around at the rank with the least value. */
     int least = -1;
     for (int rank = 0; rank < listing->ranks; rank++)
-        least = ranks[rank] && (least < 0 || term->differences[rank] < term->differences[least]) ? rank : least;
+        least =
+            ranks[rank] && (least < 0 || term->differences[rank] < term->differences[least]) ? rank : least;
     struct basis bases[] = {{BY_RANK}, {BY_NEIGHBOUR, listing->ranks - least}, {BY_PARTNER}};
     char *formula = NULL;
     for (size_t i = 0; i < LENGTH_OF(bases) && !formula; i++)
@@ -76,7 +83,8 @@ static char *term_text(const struct listing *listing, const bool *ranks, const s
     if (term->differences && !sum) {
         for (int rank = 0; rank < listing->ranks; rank++)
             text_append(&sum, "%s%" PRId64, rank ? ", " : "BY_RANK(",
-                        ranks[rank] ? (int64_t)((uint64_t)term->value + (uint64_t)term->differences[rank]) : 0);
+                        ranks[rank] ? (int64_t)((uint64_t)term->value + (uint64_t)term->differences[rank])
+                                    : 0);
         text_append(&sum, ")");
     } else if (!term->differences) {
         append_product(&sum, term->value, NULL);
@@ -92,7 +100,8 @@ static void print_line(FILE *output, int depth, const char *line)
     for (int indent = depth * INDENT; *line; indent = (depth + 2) * INDENT) {
         size_t length = strlen(line), cut = length;
         bool is_quoted = false;
-        for (size_t i = 0; (int)length + indent > WIDTH && i < length && ((int)i + indent < WIDTH || cut == length); i++) {
+        for (size_t i = 0;
+             (int)length + indent > WIDTH && i < length && ((int)i + indent < WIDTH || cut == length); i++) {
             is_quoted ^= line[i] == '"';
             cut = !is_quoted && line[i] == ',' && line[i + 1] == ' ' ? i + 1 : cut;
         }
@@ -101,7 +110,8 @@ static void print_line(FILE *output, int depth, const char *line)
     }
 }
 
-static void print_statement(const struct listing *listing, const struct statement *statement, int depth, FILE *output)
+static void print_statement(const struct listing *listing, const struct statement *statement, int depth,
+                            FILE *output)
 {
     SCOPED char *line = text_copy("");
     const struct term *term = statement->terms;
@@ -133,7 +143,8 @@ static char *condition_for(const struct listing *listing, const bool *ranks)
     char *condition = NULL;
     if (ranges_count(&out) == 1 && ranges_count(&in) > 1)
         condition = text_format("rank != %" PRId64, out.items[0].first);
-    else if (out.count && ranges_count(&in) == (int64_t)in.count && ranges_count(&out) == (int64_t)out.count && in.count > 1)
+    else if (out.count && ranges_count(&in) == (int64_t)in.count &&
+             ranges_count(&out) == (int64_t)out.count && in.count > 1)
         condition = text_format("rank %% 2 == %" PRId64, in.items[0].first);
     for (size_t i = 0, count = out.count && !condition ? in.count : 0; i < count; i++) {
         int first = (int)in.items[i].first, last = (int)in.items[i].last;
@@ -143,20 +154,23 @@ static char *condition_for(const struct listing *listing, const bool *ranks)
         else if (!first || last + 1 == listing->ranks)
             text_append(&condition, first ? "rank >= %d" : "rank <= %d", first ? first : last);
         else
-            text_append(&condition, count > 1 ? "(rank >= %d && rank <= %d)" : "rank >= %d && rank <= %d", first, last);
+            text_append(&condition, count > 1 ? "(rank >= %d && rank <= %d)" : "rank >= %d && rank <= %d",
+                        first, last);
     }
     free(in.items);
     free(out.items);
     return condition;
 }
 
-static void print_list(const struct listing *listing, const statement_list *statements, int depth, int loops, FILE *output)
+static void print_list(const struct listing *listing, const statement_list *statements, int depth, int loops,
+                       FILE *output)
 {
-    for (const struct statement *statement = statements->items, *end = statement + statements->count; statement < end;) {
+    for (const struct statement *statement = statements->items, *end = statement + statements->count;
+         statement < end;) {
         if (!statement->text) {
             char name = loop_variables[loops];
-            fprintf(output, "%*sfor (long %c = 0; %c < %" PRId64 "; %c++) {\n", depth * INDENT, "", name, name,
-                    statement->turns, name);
+            fprintf(output, "%*sfor (long %c = 0; %c < %" PRId64 "; %c++) {\n", depth * INDENT, "", name,
+                    name, statement->turns, name);
             print_list(listing, &statement++->body, depth + 1, loops + 1, output);
             fprintf(output, "%*s}\n", depth * INDENT, "");
             continue;

@@ -27,7 +27,9 @@ void program_each_step(struct program *program, void (*visit)(struct program *pr
 {
     for (int rank = 0; rank < program->trace->ranks && !process_interruption(); rank++) {
         const struct plan_rank *own = &plan_header(&program->plan)->rank[rank];
-        const struct plan_step *step = own->threads ? program_at(program, *(const plan_ref *)program_at(program, own->first_steps)) : NULL;
+        const struct plan_step *step =
+            own->threads ? program_at(program, *(const plan_ref *)program_at(program, own->first_steps))
+                         : NULL;
         turn_to(program, rank);
         while (step && step->kind != STEP_END && !program->refusal) {
             if (step->kind == STEP_JUMP) {
@@ -116,10 +118,12 @@ static void list_skipped(const struct plan_summary *summary)
 enum exit_status program_export(struct trace *trace, const char *name, FILE *output)
 {
     static struct plan_summary summary;
-    SCOPED char *folder = folder_create_temporary("mpitrace"), *path = folder ? text_format("%s/plan", folder) : NULL;
+    SCOPED char *folder = folder_create_temporary("mpitrace"),
+                *path = folder ? text_format("%s/plan", folder) : NULL;
     enum exit_status status = folder ? plan_make(trace, path, &summary) : EXIT_NOT_TRIED;
     if (status == EXIT_FINE) {
-        struct program program = {trace, .ranks = NEW_ARRAY(struct exported_rank, trace->ranks), .recorded = &summary.recorded};
+        struct program program = {trace, .ranks = NEW_ARRAY(struct exported_rank, trace->ranks),
+                                  .recorded = &summary.recorded};
         listing_init(&program.listing, trace->ranks);
         if (!plan_open(&program.plan, path) || !write_program(&program, name, output))
             status = EXIT_NOT_TRIED;

@@ -1,4 +1,5 @@
-/* A plan as a C program. It makes the calls that an engine would, with simpler data that it can check by itself.
+/* A plan as a C program. It makes the calls that an engine would, with simpler data that it can check by
+ * itself.
  */
 #pragma once
 
@@ -34,8 +35,8 @@ struct program {
     struct plan plan;
     struct listing listing;
     struct exported_rank *ranks;
-    ARRAY(struct variable) buffers;   /* by name, less one */
-    struct map buffer_names;          /* by what first uses them */
+    ARRAY(struct variable) buffers; /* by name, less one */
+    struct map buffer_names;        /* by what first uses them */
     int64_t most_handles[HANDLE_KINDS], most_statuses, thread_level;
     char *refusal;
 
@@ -83,7 +84,8 @@ struct area *area_at(const struct program *program, int rank, int64_t address);
 int64_t area_seed(const struct program *program, const struct plan_transfer *transfer);
 bool transfer_uses_copy(const struct plan_transfer *transfer);
 
-/* Writes a pointer to a recorded address, which `near` says the area of. It is in the copy, if `is_copied`. */
+/* Writes a pointer to a recorded address, which `near` says the area of. It is in the copy, if `is_copied`.
+ */
 void write_pointer(struct program *program, int64_t address, int64_t near, bool is_copied);
 
 /* arguments.c: the call at hand as an expression, one value, and the variable that takes a result. */
@@ -99,7 +101,7 @@ void write_step(struct program *program);
 /* pieces.c. Some bytes of a buffer, and where their pattern is taken from. */
 struct piece {
     int64_t address, from, bytes;
-    int64_t seed, most; /* in a window or a file, the least number that is right and the greatest */
+    int64_t seed, most;  /* in a window or a file, the least number that is right and the greatest */
     enum handle element; /* if it holds those numbers themselves */
 };
 typedef ARRAY(struct piece) piece_list;
@@ -115,10 +117,12 @@ void pieces_write(struct program *program, piece_list *pieces, bool fills, enum 
 const char *element_c_type(enum handle element);
 
 /* data.c: before a transfer begins, and once it is complete. */
-void write_filling(struct program *program, const struct plan_transfer *transfer, const struct plan_note *note);
-void write_checks(struct program *program, const struct plan_transfer *transfer, const struct plan_note *note);
-void write_status_check(struct program *program, const struct plan_transfer *transfer, const struct plan_note *note,
-                        int64_t status);
+void write_filling(struct program *program, const struct plan_transfer *transfer,
+                   const struct plan_note *note);
+void write_checks(struct program *program, const struct plan_transfer *transfer,
+                  const struct plan_note *note);
+void write_status_check(struct program *program, const struct plan_transfer *transfer,
+                        const struct plan_note *note, int64_t status);
 
 /* reductions.c */
 void write_reduction_input(struct program *program, const struct plan_transfer *transfer);
@@ -128,4 +132,5 @@ void write_reduction_check(struct program *program, const struct plan_transfer *
 void write_access(struct program *program, const struct plan_transfer *transfer, const struct plan_note *note,
                   bool fills);
 void write_first_contents(struct program *program, plan_ref space, enum place place, int64_t number);
-void write_inspection(struct program *program, const struct plan_note *note, enum place place, int64_t number);
+void write_inspection(struct program *program, const struct plan_note *note, enum place place,
+                      int64_t number);

@@ -11,7 +11,8 @@ struct recipe {
     bool is_unsigned;
 };
 
-static const struct plan_transfer *member_of(const struct program *program, const struct plan_transfer *transfer, int position)
+static const struct plan_transfer *member_of(const struct program *program,
+                                             const struct plan_transfer *transfer, int position)
 {
     const struct plan_collective *collective = program_at(program, transfer->partner);
     return collective ? program_at(program, collective->members[position]) : transfer;
@@ -23,7 +24,8 @@ static bool is_below(const struct recipe *recipe, int64_t one, int64_t other)
 }
 
 /* Integers stay within what all members had. A seed is the first member's. */
-static void survey_members(const struct program *program, const struct plan_transfer *transfer, struct recipe *recipe, bool takes_range)
+static void survey_members(const struct program *program, const struct plan_transfer *transfer,
+                           struct recipe *recipe, bool takes_range)
 {
     const struct plan_collective *collective = program_at(program, transfer->partner);
     bool is_first = true;
@@ -51,27 +53,41 @@ static struct recipe recipe_of(const struct program *program, const struct plan_
 {
     enum { LARGEST_REAL = 100, MOST_DOUBLINGS = 100 };
     const struct plan_details *details = program_at(program, transfer->details);
-    const struct datatype *type = plan_block(&program->plan, transfer->send.count ? &transfer->send : &transfer->receive, 0).type;
+    const struct datatype *type =
+        plan_block(&program->plan, transfer->send.count ? &transfer->send : &transfer->receive, 0).type;
     const struct element *element = &element_table[type->element];
     enum arithmetic arithmetic = element->arithmetic;
-    struct recipe recipe = {element_c_type(type->element), NULL, NULL, element->bytes, 0, 1, .is_unsigned = arithmetic == ARITHMETIC_UNSIGNED};
+    struct recipe recipe = {element_c_type(type->element),
+                            NULL,
+                            NULL,
+                            element->bytes,
+                            0,
+                            1,
+                            .is_unsigned = arithmetic == ARITHMETIC_UNSIGNED};
     if (details->op >= H_FIRST_MADE) {
-        recipe = (struct recipe){"unsigned char", NULL, details->commutes ? "SUM" : "ORDERED", 1, 0, UINT8_MAX};
+        recipe =
+            (struct recipe){"unsigned char", NULL, details->commutes ? "SUM" : "ORDERED", 1, 0, UINT8_MAX};
     } else if (arithmetic == ARITHMETIC_PAIR && !type->holders) {
-        recipe = (struct recipe){element_c_type(element->value), element_c_type(element->index),
-                                 details->op == H_MINLOC ? "MIN" : "MAX", type->size, -3, 3};
+        recipe = (struct recipe){element_c_type(element->value),
+                                 element_c_type(element->index),
+                                 details->op == H_MINLOC ? "MIN" : "MAX",
+                                 type->size,
+                                 -3,
+                                 3};
     } else if (arithmetic == ARITHMETIC_REAL || arithmetic == ARITHMETIC_COMPLEX) {
         recipe.low = details->op == H_PROD ? 1 : -LARGEST_REAL;
         recipe.high = details->op != H_PROD ? LARGEST_REAL : details->peers < MOST_DOUBLINGS ? 2 : 1;
     }
-    recipe.operation = recipe.operation ? recipe.operation : predefined_table[details->op].name + strlen("MPI_");
+    recipe.operation =
+        recipe.operation ? recipe.operation : predefined_table[details->op].name + strlen("MPI_");
     bool is_integer = arithmetic == ARITHMETIC_SIGNED || arithmetic == ARITHMETIC_UNSIGNED;
     bool is_logical = details->op == H_LAND || details->op == H_LOR || details->op == H_LXOR;
     survey_members(program, transfer, &recipe, is_integer && !is_logical && details->op < H_FIRST_MADE);
     return recipe;
 }
 
-static void write_head(struct program *program, const char *macro, const struct recipe *recipe, struct block block, bool is_copied)
+static void write_head(struct program *program, const char *macro, const struct recipe *recipe,
+                       struct block block, bool is_copied)
 {
     int64_t start = block.address + block.type->true_lb;
     WRITE(program, "%s%s(%s, ", macro, recipe->index_type ? "_PAIRS" : "", recipe->type);
@@ -96,7 +112,8 @@ static void write_tail(struct program *program, const struct recipe *recipe)
     END(program);
 }
 
-static void write_input(struct program *program, const struct recipe *recipe, struct block block, int member, bool is_copied)
+static void write_input(struct program *program, const struct recipe *recipe, struct block block, int member,
+                        bool is_copied)
 {
     if (!recipe->type || !block_bytes(block))
         return;
@@ -108,7 +125,8 @@ static void write_input(struct program *program, const struct recipe *recipe, st
 void write_reduction_input(struct program *program, const struct plan_transfer *transfer)
 {
     struct recipe recipe = recipe_of(program, transfer);
-    write_input(program, &recipe, plan_block(&program->plan, &transfer->send, 0), transfer->comm_rank, transfer_uses_copy(transfer));
+    write_input(program, &recipe, plan_block(&program->plan, &transfer->send, 0), transfer->comm_rank,
+                transfer_uses_copy(transfer));
     if (planned_family(transfer) == FAMILY_REDUCE_LOCAL)
         write_input(program, &recipe, plan_block(&program->plan, &transfer->receive, 0), 1, false);
 }

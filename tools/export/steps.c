@@ -29,10 +29,12 @@ static void write_statement(struct program *program, const struct plan_transfer 
 static void aim(struct program *program, const struct plan_transfer *transfer)
 {
     struct call *call = &program->call;
-    const struct plan_transfer *sender = transfer->flags & PLAN_RECEIVES ? program_at(program, transfer->partner) : NULL;
+    const struct plan_transfer *sender =
+        transfer->flags & PLAN_RECEIVES ? program_at(program, transfer->partner) : NULL;
     enum field_id tag = planned_family(transfer) == FAMILY_SENDRECV ? F_RECVTAG : F_TAG;
     if (transfer->flags & PLAN_VARIES)
-        program_refuse(program, "a persistent request that has a wildcard, or whose buffer another transfer shares");
+        program_refuse(program,
+                       "a persistent request that has a wildcard, or whose buffer another transfer shares");
     if (sender && call->values[F_SOURCE] == C_ANY_SOURCE)
         call_set(call, F_SOURCE, sender->comm_rank);
     if (sender && transfer->flags & PLAN_PINS_TAG)
@@ -90,7 +92,8 @@ static void write_transfer(struct program *program, const struct plan_transfer *
     if (is_deferred && note_of(program))
         map_put(&program->deferred, (uint64_t)program->step->transfers[0], (void *)note_of(program));
     if (forms & FORM_NONBLOCKING)
-        *request_of(program, transfer->request) = (struct open_request){is_deferred ? NULL : transfer, note_of(program)};
+        *request_of(program, transfer->request) =
+            (struct open_request){is_deferred ? NULL : transfer, note_of(program)};
     if (is_deferred || forms & (FORM_NONBLOCKING | FORM_PERSISTENT) || call->values[F_ERROR])
         return;
     write_checks(program, transfer, note_of(program));
@@ -177,7 +180,8 @@ static void write_plain_call(struct program *program)
     const struct call *call = &program->call;
     const struct plan_note *note = note_of(program);
     write_statement(program, NULL);
-    for (const uint8_t *id = call->function->parameters; call->function->family == FAMILY_QUERY && *id; id++) {
+    for (const uint8_t *id = call->function->parameters; call->function->family == FAMILY_QUERY && *id;
+         id++) {
         if (field_table[*id].passing != PASS_OUT || field_table[*id].kind == KIND_OPAQUE)
             continue;
         if (program->step->flags & STEP_CHECKED)
@@ -194,23 +198,27 @@ static bool prepare(struct program *program)
 {
     struct call *call = &program->call;
     enum family family = call->function->family;
-    const struct plan_transfer *first = program->step->transfer_count ? program_at(program, program->step->transfers[0]) : NULL;
+    const struct plan_transfer *first =
+        program->step->transfer_count ? program_at(program, program->step->transfers[0]) : NULL;
     if (call->function->id == FN_Init_thread)
         program->thread_level = MIN(program->thread_level, call->values[F_REQUIRED]);
-    if (call->function->id == FN_Init || call->function->id == FN_Init_thread || call->function->id == FN_Finalize ||
-        program->step->flags & STEP_REFUSED || (first && first->flags & PLAN_DROPPED) ||
+    if (call->function->id == FN_Init || call->function->id == FN_Init_thread ||
+        call->function->id == FN_Finalize || program->step->flags & STEP_REFUSED ||
+        (first && first->flags & PLAN_DROPPED) ||
         (call->function->forms & FORM_POLL && program->step->kind != STEP_SPIN))
         return false;
     if (call->function->id == FN_Win_create_dynamic)
         program_refuse(program, "a dynamic window");
     if (family == FAMILY_ATTACH)
         call_set(call, F_CAPACITY,
-                 MAX(call->values[F_CAPACITY], MIN(plan_header(&program->plan)->rank[program->rank].buffered_bytes, INT_MAX)));
+                 MAX(call->values[F_CAPACITY],
+                     MIN(plan_header(&program->plan)->rank[program->rank].buffered_bytes, INT_MAX)));
     /* Only a receive that met no message is cancelled, since libraries differ on the rest. */
     const struct open_request *request = request_of(program, call->values[F_REQUEST]);
     return family != FAMILY_CANCEL ||
            (request && request->transfer &&
-            (request->transfer->flags & (PLAN_INERT | PLAN_RECEIVES | PLAN_SENDS)) == (PLAN_INERT | PLAN_RECEIVES));
+            (request->transfer->flags & (PLAN_INERT | PLAN_RECEIVES | PLAN_SENDS)) ==
+                (PLAN_INERT | PLAN_RECEIVES));
 }
 
 static void begin_on_medium(struct program *program, const struct plan_note *note)
@@ -227,8 +235,8 @@ static void begin_on_medium(struct program *program, const struct plan_note *not
         call_set(call, F_FILE_OFFSET, note->pointer);
         call_set(call, F_WHENCE, C_SEEK_SET);
     } else if (note->pointer >= 0) {
-        PUT(program, "MPI_File_seek(file[" NUMBER "], " NUMBER ", MPI_SEEK_SET);", call->values[F_FILE] - H_FIRST_MADE,
-            note->pointer);
+        PUT(program, "MPI_File_seek(file[" NUMBER "], " NUMBER ", MPI_SEEK_SET);",
+            call->values[F_FILE] - H_FIRST_MADE, note->pointer);
         END(program);
     }
 }
@@ -255,7 +263,9 @@ static void end_on_medium(struct program *program, const struct plan_note *note)
 /* The buffer of the call that ends a split collective is that of the one that began it. */
 static void write_split_end(struct program *program, const struct plan_note *note)
 {
-    write_statement(program, note && note->finish_count ? program_at(program, *(const plan_ref *)program_at(program, note->finishes)) : NULL);
+    write_statement(program, note && note->finish_count
+                                 ? program_at(program, *(const plan_ref *)program_at(program, note->finishes))
+                                 : NULL);
 }
 
 void write_step(struct program *program)

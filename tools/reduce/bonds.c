@@ -74,8 +74,9 @@ static bool belongs_to(const struct call *call, enum field_id id)
 {
     enum function_id function = call->function->id;
     return call->function->forms & FORM_BY_REFERENCE || id == F_MESSAGE || id == F_KEYVAL ||
-           function == FN_Info_set || function == FN_Info_delete || (function == FN_Comm_set_info && id == F_COMM) ||
-           function == FN_Win_attach || function == FN_Win_detach;
+           function == FN_Info_set || function == FN_Info_delete ||
+           (function == FN_Comm_set_info && id == F_COMM) || function == FN_Win_attach ||
+           function == FN_Win_detach;
 }
 
 static void follow_handles(struct bonds *bonds, const struct call *call, int32_t node)
@@ -85,7 +86,8 @@ static void follow_handles(struct bonds *bonds, const struct call *call, int32_t
             enum field_id id = call->present[i];
             enum kind kind = field_table[id].kind;
             struct list handles = call_items(call, id);
-            if (!kind_is_handle(kind) || kind == KIND_REQUEST || kind == KIND_GROUP || field_is_result(id) != results)
+            if (!kind_is_handle(kind) || kind == KIND_REQUEST || kind == KIND_GROUP ||
+                field_is_result(id) != results)
                 continue;
             for (int64_t j = 0; j < handles.length; j++) {
                 uint64_t role = maker_role(call, kind, handles.items[j]);
@@ -103,7 +105,8 @@ static void follow_handles(struct bonds *bonds, const struct call *call, int32_t
 static void follow_rank_state(struct bonds *bonds, const struct call *call, int32_t node)
 {
     enum family family = call->function->family;
-    uint64_t handlers = hash_words(ROLE_HANDLERS, call->rank), buffer = hash_words(ROLE_SEND_BUFFER, call->rank);
+    uint64_t handlers = hash_words(ROLE_HANDLERS, call->rank),
+             buffer = hash_words(ROLE_SEND_BUFFER, call->rank);
     if (call_either(call, F_ERRHANDLER, F_NEWERRHANDLER) && (family == FAMILY_SETUP || family == FAMILY_FREE))
         join(bonds, handlers, node);
     else if (call->values[F_ERROR] || family == FAMILY_RAISE)
@@ -114,12 +117,14 @@ static void follow_rank_state(struct bonds *bonds, const struct call *call, int3
         need(bonds, node, node_in(bonds, buffer));
 }
 
-static void follow_window(struct bonds *bonds, const struct call *call, const struct holding *window, int32_t node)
+static void follow_window(struct bonds *bonds, const struct call *call, const struct holding *window,
+                          int32_t node)
 {
     enum function_id id = call->function->id;
     int64_t key = (int64_t)window->medium->key;
     uint64_t locks = hash_words(ROLE_LOCKS, call->rank, key), exposures = hash_words(ROLE_EXPOSURES, key),
-             last_fence = hash_words(ROLE_LAST_FENCE, call->rank, key), next_fence = hash_words(ROLE_NEXT_FENCE, call->rank, key);
+             last_fence = hash_words(ROLE_LAST_FENCE, call->rank, key),
+             next_fence = hash_words(ROLE_NEXT_FENCE, call->rank, key);
     bool is_locked = window->locks.count || window->has_all_locks;
     if (id == FN_Win_fence) {
         tie(bonds, node, node_in(bonds, next_fence));
@@ -141,11 +146,14 @@ static void follow_window(struct bonds *bonds, const struct call *call, const st
     }
 }
 
-static void follow_file(struct bonds *bonds, const struct call *call, const struct holding *file, int32_t node)
+static void follow_file(struct bonds *bonds, const struct call *call, const struct holding *file,
+                        int32_t node)
 {
     uint64_t view = hash_words(ROLE_VIEW, call->rank, (int64_t)file->medium->key),
              split = hash_words(ROLE_SPLIT, call->rank, (int64_t)file->medium->key);
-    need(bonds, node, call->function->id == FN_File_set_view || function_frees(call->function) ? -1 : node_in(bonds, view));
+    need(bonds, node,
+         call->function->id == FN_File_set_view || function_frees(call->function) ? -1
+                                                                                  : node_in(bonds, view));
     /* A count must stay a whole number of the view's elementary type. */
     bonds->nodes.items[node].is_fixed |= node_in(bonds, view) >= 0 || call->function->forms & FORM_SPLIT;
     if (call->function->id == FN_File_set_view)
@@ -209,7 +217,8 @@ static bool has_unit(const struct call *call)
 static void on_call(void *context, struct call *call, const struct match_step *step)
 {
     struct bonds *bonds = context;
-    int32_t node = has_unit(call) ? new_node(bonds, hash_words(call->function->id, call->values[F_SITE])) : NO_UNIT;
+    int32_t node =
+        has_unit(call) ? new_node(bonds, hash_words(call->function->id, call->values[F_SITE])) : NO_UNIT;
     *array_push(&bonds->units->calls[call->rank]) = (struct call_unit){call->number, node};
     if (node == NO_UNIT)
         return;

@@ -32,7 +32,8 @@ static void note_layout(struct reduction *reduction)
     struct layout layout = {0}, before;
     const char *name = json_string_value(json_object_get(reduction->first_report, "layout"));
     layout_of_trace(&before, best);
-    if (name && layout_parse(&layout, name, best->ranks) && layout.processes == best->ranks && !layout_equals(&layout, &before)) {
+    if (name && layout_parse(&layout, name, best->ranks) && layout.processes == best->ranks &&
+        !layout_equals(&layout, &before)) {
         best->nodes.count = 0;
         for (int node = 0; node < layout.nodes; node++) {
             command_line_add(&reduction->properties, "node%d", node);
@@ -80,7 +81,8 @@ static bool adds_no_fault(const struct reduction *reduction, struct trace *candi
         return false;
     bool adds_none = true;
     array_each (finding, &diagnosis.findings)
-        adds_none &= (*finding)->blame != BLAME_APPLICATION || has_finding(&reduction->original, (*finding)->kind);
+        adds_none &=
+            (*finding)->blame != BLAME_APPLICATION || has_finding(&reduction->original, (*finding)->kind);
     diagnosis_release(&diagnosis);
     return adds_none;
 }
@@ -107,7 +109,8 @@ static bool promote_candidate(struct reduction *reduction)
     }
     reduction->best = moved ? trace_open(reduction->output) : NULL;
     reduction->is_stored = reduction->best != NULL;
-    reduction->is_broken = !reduction->best || (!units_find(&reduction->units, reduction->best) && !process_interruption());
+    reduction->is_broken =
+        !reduction->best || (!units_find(&reduction->units, reduction->best) && !process_interruption());
     return !reduction->is_broken;
 }
 
@@ -122,7 +125,8 @@ static void show_progress(const struct reduction *reduction, const char *what, b
     if (redraws || is_done)
         fprintf(stderr, "%sreplay %3lld: %d rank%s, %s calls; %s %s%s", redraws ? "\r\033[K" : "",
                 (long long)reduction->replays, reduction->best->ranks, text_plural(reduction->best->ranks),
-                text_number(reduction->best->calls).text, is_done ? "still fails with" : "trying", what, is_done ? "\n" : "");
+                text_number(reduction->best->calls).text, is_done ? "still fails with" : "trying", what,
+                is_done ? "\n" : "");
 }
 
 bool candidate_try(struct reduction *reduction, struct trace *trace, const char *what)

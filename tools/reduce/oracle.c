@@ -34,14 +34,15 @@ static bool share_a_place(const json_t *one, const json_t *other)
 /* A replay that left calls out is not of the program that the trace stands for. */
 static bool is_same_failure(const json_t *report, const json_t *first)
 {
-    return agree_on(report, first, "verdict") && agree_on(report, first, "kind") && agree_on(report, first, "blame") &&
-           share_a_place(report, first) &&
-           json_array_size(json_object_get(report, "skipped")) <= json_array_size(json_object_get(first, "skipped"));
+    return agree_on(report, first, "verdict") && agree_on(report, first, "kind") &&
+           agree_on(report, first, "blame") && share_a_place(report, first) &&
+           json_array_size(json_object_get(report, "skipped")) <=
+               json_array_size(json_object_get(first, "skipped"));
 }
 
 /* Up to so many runs, until one fails. Each has a seed of its own. */
-static struct replay_result replay(struct reduction *reduction, const char *trace, const struct command_line *shape,
-                                   int64_t runs)
+static struct replay_result replay(struct reduction *reduction, const char *trace,
+                                   const struct command_line *shape, int64_t runs)
 {
     struct command_line arguments = {0};
     array_each (word, &reduction->common)
@@ -74,7 +75,8 @@ enum exit_status oracle_start(struct reduction *reduction, const struct command_
             if (complaint)
                 error_set("%s", complaint);
             else
-                error_set("the trace replays clean, in %" PRId64 " runs; give the --mpi, --layout and --env under which it fails",
+                error_set("the trace replays clean, in %" PRId64
+                          " runs; give the --mpi, --layout and --env under which it fails",
                           runs);
             return result.status == EXIT_BAD_INPUT ? EXIT_BAD_INPUT : EXIT_NOT_TRIED;
         }
@@ -87,7 +89,8 @@ enum exit_status oracle_start(struct reduction *reduction, const struct command_
         return EXIT_NOT_TRIED;
     reduction->tries = MAX(tries_for(failures, reduction->replays), reduction->options.repeat);
     fprintf(stderr, "keeping this failure, seen in %" PRId64 " of %" PRId64 " runs:\n  %s: %s\n", failures,
-            reduction->replays, text_at(reduction->first_report, "verdict"), text_at(reduction->first_report, "summary"));
+            reduction->replays, text_at(reduction->first_report, "verdict"),
+            text_at(reduction->first_report, "summary"));
     return EXIT_FINE;
 }
 
@@ -98,7 +101,8 @@ json_t *oracle_test(struct reduction *reduction)
     int64_t last = reduction->replays + reduction->tries;
     for (int needed = 2; needed; needed--) {
         json_decref(report);
-        struct replay_result result = replay(reduction, reduction->candidate, NULL, last - reduction->replays - (needed - 1));
+        struct replay_result result =
+            replay(reduction, reduction->candidate, NULL, last - reduction->replays - (needed - 1));
         report = result.report;
         free(result.complaint);
         if (result.status != EXIT_FAILED || !is_same_failure(report, reduction->first_report)) {

@@ -6,7 +6,8 @@
 #include "format/support/text.h"
 #include "tools/reduce/reduction.h"
 
-/* A kind of unit is rare up to this many. Smaller transfers are not worth shrinking, nor more of them one by one. */
+/* A kind of unit is rare up to this many. Smaller transfers are not worth shrinking, nor more of them one by
+ * one. */
 enum { RARE = 8, WIDENING = 8, SMALL_BYTES = 64, MOST_SHRUNK_ALONE = 8 };
 
 struct choice {
@@ -22,7 +23,8 @@ static struct call_fate fate_of(void *context, int rank, size_t index)
     if (unit == NO_UNIT)
         return (struct call_fate){true};
     int64_t share = choice->shares ? choice->shares[unit] : 0;
-    return (struct call_fate){!choice->kept || choice->kept[unit], share, share ? choice->units->all.items[unit].divisor : 0};
+    return (struct call_fate){!choice->kept || choice->kept[unit], share,
+                              share ? choice->units->all.items[unit].divisor : 0};
 }
 
 static bool try_reshaping(struct reduction *reduction, struct reshaping *reshaping, const char *what)
@@ -41,7 +43,10 @@ static bool try_keeping(struct reduction *reduction, bool *kept, const char *wha
     uint64_t key = hash_words(reduction->improvements, (int64_t)hash_bytes(kept, units->all.count));
     bool is_new = is_smaller && !map_get(&tried, key);
     map_put(&tried, key, &tried);
-    bool is_better = is_new && try_reshaping(reduction, reshaping_prune(reduction->best, fate_of, &(struct choice){units, kept}), what);
+    bool is_better =
+        is_new &&
+        try_reshaping(reduction, reshaping_prune(reduction->best, fate_of, &(struct choice){units, kept}),
+                      what);
     free(kept);
     return is_better;
 }
@@ -51,7 +56,8 @@ static bool *failing_units(const struct reduction *reduction, size_t *last)
 {
     const json_t *places = json_object_get(reduction->report, "places");
     /* The others are further wrong answers, which this one does not need. */
-    bool is_wrong_answer = strcmp(json_string_value(json_object_get(reduction->report, "verdict")), "wrong-answer") == 0;
+    bool is_wrong_answer =
+        strcmp(json_string_value(json_object_get(reduction->report, "verdict")), "wrong-answer") == 0;
     bool *kept = NEW_ARRAY(bool, reduction->units.all.count), any = false;
     *last = 0;
     for (size_t i = 0; i < json_array_size(places) && !(any && is_wrong_answer); i++) {
@@ -85,7 +91,8 @@ static bool try_rare_units(struct reduction *reduction)
 static void guess_calls(struct reduction *reduction)
 {
     size_t last;
-    if (!reduction->units.all.count || try_keeping(reduction, failing_units(reduction, &last), "only the failing calls") ||
+    if (!reduction->units.all.count ||
+        try_keeping(reduction, failing_units(reduction, &last), "only the failing calls") ||
         try_rare_units(reduction))
         return;
     for (size_t width = WIDENING; reduction_goes_on(reduction); width *= WIDENING) {
@@ -123,7 +130,8 @@ static bool try_without_ranks(struct reduction *reduction, size_t first, size_t 
     for (size_t rank = 0; rank < count_ranks(reduction); rank++)
         if (rank < first || rank >= end)
             ranges_add(&kept, (int64_t)rank);
-    bool is_better = kept.count && try_reshaping(reduction, reshaping_select(reduction->best, &kept), "fewer ranks");
+    bool is_better =
+        kept.count && try_reshaping(reduction, reshaping_select(reduction->best, &kept), "fewer ranks");
     free(kept.items);
     return is_better;
 }
@@ -153,11 +161,16 @@ static bool try_share(struct reduction *reduction, int32_t only, int64_t share)
     SCOPED int64_t *shares = NEW_ARRAY(int64_t, units->all.count);
     bool any = false;
     for (int32_t i = 0; i < (int32_t)units->all.count; i++) {
-        shares[i] = (only == i || only == NO_UNIT) && is_large(&units->all.items[i]) && share < units->all.items[i].divisor ? share : 0;
+        shares[i] = (only == i || only == NO_UNIT) && is_large(&units->all.items[i]) &&
+                            share < units->all.items[i].divisor
+                        ? share
+                        : 0;
         any |= shares[i] > 0;
     }
     return any && reduction_goes_on(reduction) &&
-           try_reshaping(reduction, reshaping_prune(reduction->best, fate_of, &(struct choice){units, NULL, shares}), "smaller counts");
+           try_reshaping(reduction,
+                         reshaping_prune(reduction->best, fate_of, &(struct choice){units, NULL, shares}),
+                         "smaller counts");
 }
 
 /* Finds the least power of two that still fails. */
@@ -194,7 +207,8 @@ static struct call_fate keep_all(void *context, int rank, size_t index)
 
 static void try_one_node(struct reduction *reduction)
 {
-    if (json_integer_value(json_object_get(reduction->report, "nodes")) < 2 || reduction->options.launcher.count)
+    if (json_integer_value(json_object_get(reduction->report, "nodes")) < 2 ||
+        reduction->options.launcher.count)
         return;
     struct reshaping *copy = reshaping_prune(reduction->best, keep_all, NULL);
     for (int rank = 0; rank < copy->trace.ranks; rank++)
@@ -206,7 +220,8 @@ static void drop_settings(struct reduction *reduction)
 {
     SCOPED char *lines = text_copy(trace_any_property(reduction->best, PROPERTY_TUNING));
     for (char *rest = lines, *line; (line = strsep(&rest, "\n")) && *line && reduction_goes_on(reduction);) {
-        SCOPED char *before = text_copy(trace_any_property(reduction->best, PROPERTY_TUNING)), *others = text_copy("");
+        SCOPED char *before = text_copy(trace_any_property(reduction->best, PROPERTY_TUNING)),
+                    *others = text_copy("");
         SCOPED char *copy = text_copy(before), *what = text_format("no %.*s", (int)strcspn(line, "="), line);
         for (char *remaining = copy, *other; (other = strsep(&remaining, "\n")) && *other;)
             text_append(&others, strcmp(other, line) == 0 ? "" : "%s\n", other);

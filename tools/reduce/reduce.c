@@ -22,7 +22,8 @@ static const char help[] =
     "  --timeout SECONDS  how long without progress counts as a hang; default: " DEFAULT_TIMEOUT "\n"
     "  --json             print one JSON object\n\n"
     "mpireplay's other options say how to replay it. Exits with 125 if the trace does not fail.\n\n"
-    "example: mpitrace reduce run1 --mpi /opt/mpich/bin/mpiexec -o small && mpitrace export small -o repro.c\n";
+    "example: mpitrace reduce run1 --mpi /opt/mpich/bin/mpiexec -o small && mpitrace export small -o "
+    "repro.c\n";
 
 /* The options that only the given trace needs, since the reduced ones have them built in, go in `shape`. */
 static int read_options(struct reduction *reduction, struct command_line *shape, int argc, char **argv)
@@ -60,7 +61,8 @@ static bool reshape_as_asked(struct reduction *reduction)
         int wanted = (int)(step ? options->processes : ranges_count(&ranks));
         if (!wanted || wanted == reduction->best->ranks)
             continue;
-        struct reshaping *reshaping = step ? reshaping_resize(reduction->best, wanted, &tally) : reshaping_select(reduction->best, &ranks);
+        struct reshaping *reshaping = step ? reshaping_resize(reduction->best, wanted, &tally)
+                                           : reshaping_select(reduction->best, &ranks);
         fine = reshaping && best_replace(reduction, &reshaping->trace);
         reshaping_free(reshaping);
     }
@@ -70,7 +72,8 @@ static bool reshape_as_asked(struct reduction *reduction)
 
 static bool choose_output(struct reduction *reduction)
 {
-    SCOPED char *given = text_copy(basename(reduction->best->unpacked ? (char *)reduction->options.trace : reduction->best->folder));
+    SCOPED char *given = text_copy(
+        basename(reduction->best->unpacked ? (char *)reduction->options.trace : reduction->best->folder));
     SCOPED char *usual = text_format("%.*s-reduced", (int)strcspn(given, "."), given);
     reduction->output = trace_folder_unused(reduction->options.output ? reduction->options.output : usual);
     reduction->candidate = text_format("%s/.candidate", reduction->output);
@@ -80,8 +83,9 @@ static bool choose_output(struct reduction *reduction)
 /* The last change says what the trace is for. */
 static bool conclude(struct reduction *reduction)
 {
-    SCOPED char *failure = text_format("%s: %s", json_string_value(json_object_get(reduction->report, "verdict")),
-                                       json_string_value(json_object_get(reduction->report, "summary")));
+    SCOPED char *failure =
+        text_format("%s: %s", json_string_value(json_object_get(reduction->report, "verdict")),
+                    json_string_value(json_object_get(reduction->report, "summary")));
     best_set_property(reduction, PROPERTY_REDUCED, failure);
     return best_replace(reduction, reduction->best);
 }
@@ -92,17 +96,21 @@ static void print_result(const struct reduction *reduction, int ranks, int64_t c
     if (isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
     if (reduction->options.as_json) {
-        json_t *object = json_pack("{so si sI si sI sI sb}", "trace", json_text(reduction->output), "ranks", best->ranks, "calls",
-                                   (json_int_t)best->calls, "original_ranks", ranks, "original_calls", (json_int_t)calls,
-                                   "replays", (json_int_t)reduction->replays, "interrupted", process_interruption() != 0);
-        for (const char *const *key = (const char *const[]){"verdict", "call", "summary", "layout", NULL}; *key; key++)
+        json_t *object = json_pack(
+            "{so si sI si sI sI sb}", "trace", json_text(reduction->output), "ranks", best->ranks, "calls",
+            (json_int_t)best->calls, "original_ranks", ranks, "original_calls", (json_int_t)calls, "replays",
+            (json_int_t)reduction->replays, "interrupted", process_interruption() != 0);
+        for (const char *const *key = (const char *const[]){"verdict", "call", "summary", "layout", NULL};
+             *key; key++)
             json_object_set(object, *key, json_object_get(reduction->report, *key));
         json_print(object);
         return;
     }
-    printf("%s %d rank%s and %s calls to %d and %s, in %s replays\n  %s: %s\nnext: mpitrace export %s -o repro.c\n",
-           process_interruption() ? "interrupted, having reduced" : "reduced", ranks, text_plural(ranks), text_number(calls).text,
-           best->ranks, text_number(best->calls).text, text_number(reduction->replays).text,
+    printf("%s %d rank%s and %s calls to %d and %s, in %s replays\n  %s: %s\nnext: mpitrace export %s -o "
+           "repro.c\n",
+           process_interruption() ? "interrupted, having reduced" : "reduced", ranks, text_plural(ranks),
+           text_number(calls).text, best->ranks, text_number(best->calls).text,
+           text_number(reduction->replays).text,
            json_string_value(json_object_get(reduction->report, "verdict")),
            json_string_value(json_object_get(reduction->report, "summary")), reduction->output);
 }
@@ -116,7 +124,8 @@ static enum exit_status reduce(struct reduction *reduction, const struct command
     enum exit_status status = oracle_start(reduction, shape);
     if (status != EXIT_FINE)
         return status;
-    if (!reshape_as_asked(reduction) || (!reduction->is_stored && !units_find(&reduction->units, reduction->best)))
+    if (!reshape_as_asked(reduction) ||
+        (!reduction->is_stored && !units_find(&reduction->units, reduction->best)))
         return EXIT_NOT_TRIED;
     best_note_circumstances(reduction);
     reduce_fully(reduction);

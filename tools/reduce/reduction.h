@@ -14,7 +14,7 @@ struct reduction {
     struct units units; /* of the best */
     json_t *report;     /* of its last failing replay */
     json_t *first_report;
-    struct diagnosis original; /* of the trace that was given */
+    struct diagnosis original;      /* of the trace that was given */
     bool is_stored;                 /* the best is in the output folder */
     struct command_line properties; /* texts that its properties point to */
 
@@ -34,7 +34,8 @@ enum exit_status oracle_start(struct reduction *reduction, const struct command_
 /* Replays the candidate folder. Returns its report if it fails in the same way. */
 json_t *oracle_test(struct reduction *reduction);
 
-/* candidates.c. The first stores a derived trace, and makes it the best if that is right; `what` is its change. */
+/* candidates.c. The first stores a derived trace, and makes it the best if that is right; `what` is its
+ * change. */
 bool candidate_try(struct reduction *reduction, struct trace *trace, const char *what);
 
 /* Gives the best trace the library, settings and layout of the replay that failed. */

@@ -80,7 +80,8 @@ int32_t units_at(const struct units *units, int rank, int64_t number)
 {
     const call_unit_list *calls = rank >= 0 && rank < units->ranks ? &units->calls[rank] : NULL;
     const struct call_unit *call =
-        calls && calls->count ? bsearch(&number, calls->items, calls->count, sizeof *call, compare_number) : NULL;
+        calls && calls->count ? bsearch(&number, calls->items, calls->count, sizeof *call, compare_number)
+                              : NULL;
     return call ? call->unit : NO_UNIT;
 }
 
@@ -93,7 +94,8 @@ size_t units_close(const struct units *units, bool *kept)
             queue[count++] = (int32_t)i;
     for (size_t done = 0; done < count; done++) {
         const struct unit *unit = &units->all.items[queue[done]];
-        for (const int32_t *need = units->needs + unit->first_need, *end = need + unit->need_count; need < end; need++) {
+        for (const int32_t *need = units->needs + unit->first_need, *end = need + unit->need_count;
+             need < end; need++) {
             if (!kept[*need])
                 queue[count++] = *need;
             kept[*need] = true;

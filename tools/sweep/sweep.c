@@ -91,7 +91,8 @@ static void run_trial(const struct sweep *sweep, struct trial *trial)
         command_line_add(&arguments, "%s", *word);
     add_levels(sweep, trial, &arguments);
     if (sweep->options.output)
-        command_line_add(&arguments, "--output=%s/%td", sweep->options.output, trial - sweep->trials.items + 1);
+        command_line_add(&arguments, "--output=%s/%td", sweep->options.output,
+                         trial - sweep->trials.items + 1);
     struct replay_result result = replay_in_child(&arguments, sweep->options.trace);
     command_line_release(&arguments);
     trial->report = result.report;
