@@ -41,11 +41,24 @@ static size_t count_latecomers(const struct merging *merging, const char *text)
     return cost;
 }
 
+/* The other ranks' version of the call that some have just made, or NULL. */
+static const char *counterpart_of_last(const struct merging *merging)
+{
+    const statement_list *statements = &merging->listing->statements;
+    const struct statement *last = statements->count ? &statements->items[statements->count - 1] : NULL;
+    for (int rank = 0; last && text_starts_with(last->text, "MPI_") && rank < merging->listing->ranks; rank++) {
+        const struct draft *draft = draft_at(merging, rank, 0);
+        if (draft && !last->ranks[rank] && strncmp(draft->text, last->text, strcspn(last->text, "(") + 1) == 0)
+            return draft->text;
+    }
+    return NULL;
+}
+
 /* NULL when all scripts are at their ends. */
 static const char *choose_text(const struct merging *merging)
 {
-    const char *tried[MOST_CANDIDATES], *best = NULL;
-    size_t count = 0, least = SIZE_MAX;
+    const char *tried[MOST_CANDIDATES], *best = counterpart_of_last(merging);
+    size_t count = 0, least = best && !count_latecomers(merging, best) ? 0 : SIZE_MAX;
     for (int rank = 0; rank < merging->listing->ranks && count < MOST_CANDIDATES && least; rank++) {
         const struct draft *draft = draft_at(merging, rank, 0);
         size_t known = 0;

@@ -42,7 +42,7 @@ static char *formula_on(const struct listing *listing, const bool *ranks, const 
     int64_t origin = basis_at(basis, first, listing->ranks), factor = 0, points = 1;
     for (int rank = first + 1; rank < listing->ranks; rank++) {
         int64_t distance = basis_at(basis, rank, listing->ranks) - origin;
-        factor = factor || !ranks[rank] ? factor : term->differences[rank] / distance;
+        factor = points > 1 || !ranks[rank] ? factor : term->differences[rank] / distance;
         if (ranks[rank] && (__int128)factor * distance != term->differences[rank])
             return NULL;
         points += ranks[rank];
@@ -76,8 +76,7 @@ char *term_formula(const struct listing *listing, const bool *ranks, const struc
     return formula;
 }
 
-/* NULL if it is 0. */
-static char *term_text(const struct listing *listing, const bool *ranks, const struct term *term)
+char *term_text(const struct listing *listing, const bool *ranks, const struct term *term)
 {
     char *sum = term->differences ? term_formula(listing, ranks, term) : NULL;
     if (term->differences && !sum) {
