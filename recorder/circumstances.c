@@ -11,12 +11,13 @@
 #include "recorder/session.h"
 
 static char *tuning;
-static bool keep_only_failures;
+static bool keep_only_failures, keep_payloads;
 
 void circumstances_read_environment(void)
 {
-    const char *keep = getenv("MPIRECORD_KEEP");
+    const char *keep = getenv("MPIRECORD_KEEP"), *payload = getenv("MPIRECORD_PAYLOAD");
     keep_only_failures = keep && strcmp(keep, "failed") == 0;
+    keep_payloads = payload && strcmp(payload, "full") == 0;
     for (char **setting = environ; setting && *setting; setting++)
         if (tuning_is_pure(*setting))
             text_append(&tuning, "%s\n", *setting);
@@ -27,15 +28,21 @@ bool circumstances_keep_only_failures(void)
     return keep_only_failures;
 }
 
+bool circumstances_keep_payloads(void)
+{
+    return keep_payloads;
+}
+
 static void check_setting(const char *setting)
 {
     if (text_starts_with(setting, "MPIRECORD_DIR=") || strcmp(setting, "MPIRECORD_PAYLOAD=hash") == 0 ||
-        strcmp(setting, "MPIRECORD_KEEP=all") == 0 || strcmp(setting, "MPIRECORD_KEEP=failed") == 0)
+        strcmp(setting, "MPIRECORD_PAYLOAD=full") == 0 || strcmp(setting, "MPIRECORD_KEEP=all") == 0 ||
+        strcmp(setting, "MPIRECORD_KEEP=failed") == 0)
         return;
     if (text_starts_with(setting, "MPIRECORD_KEEP="))
         error_print("ignoring %s: the values are all and failed", setting);
     else if (text_starts_with(setting, "MPIRECORD_PAYLOAD="))
-        error_print("ignoring %s: this release keeps hashes only", setting);
+        error_print("ignoring %s: the values are hash and full", setting);
     else
         error_print("ignoring %.*s: the settings are MPIRECORD_DIR, MPIRECORD_KEEP and MPIRECORD_PAYLOAD",
                     (int)strcspn(setting, "="), setting);

@@ -1,6 +1,7 @@
 #include "format/archive/schema.h"
 #include "recorder/frame.h"
 #include "recorder/guard.h"
+#include "recorder/session.h"
 
 static struct traffic *traffic_with(struct object *comm, int64_t peer)
 {
@@ -120,6 +121,13 @@ void operations_describe(struct frame *frame)
         start(frame, request);
 }
 
+/* The bytes are on record before the event that has their hash. */
+static void keep(const struct event *event, const struct buffer *buffer, int64_t bytes)
+{
+    if (session.keeps_payloads && event && event->hash)
+        keeping_add(event->hash, buffer, bytes);
+}
+
 static void begin(struct operation *operation, struct call *call, int64_t request)
 {
     const struct exchange *exchange = &operation->exchange;
@@ -144,6 +152,7 @@ static void begin(struct operation *operation, struct call *call, int64_t reques
             event->hash = operation->sent_hash;
         else
             call_set(call, F_WRITTEN_HASH, operation->sent_hash);
+        keep(event, &exchange->send, INT64_MAX);
     }
     if (exchange->receive.count && !exchange->result_undefined &&
         !guard_can_read_ends(buffer_span(&exchange->receive)))
@@ -192,6 +201,7 @@ static void end_collective(const struct operation *operation, struct call *call,
     event->changed = request && sender_changed_buffer(operation);
     if (operation->exchange.receive.count && !failed)
         event->hash = payload_hash_received(operation, 0);
+    keep(event, &operation->exchange.receive, INT64_MAX);
 }
 
 static void end_receive(struct operation *operation, struct call *call, int64_t request, word status,
@@ -207,6 +217,7 @@ static void end_receive(struct operation *operation, struct call *call, int64_t 
     event->bytes = is_whole ? block_bytes(operation->exchange.receive.first) : status_bytes(status);
     if (!failed)
         event->hash = payload_hash_received(operation, event->bytes);
+    keep(event, &operation->exchange.receive, event->bytes);
 }
 
 static void end_read(const struct operation *operation, struct call *call, word status)
@@ -231,6 +242,7 @@ static void end(struct operation *operation, struct call *call, int64_t request,
             done->hash = payload_hash_sent(operation, NULL);
         else if (done)
             done->changed = sender_changed_buffer(operation);
+        keep(done, &operation->exchange.send, INT64_MAX);
         if (operation->exchange.receive.count && status)
             end_receive(operation, call, request, status, failed);
     }

@@ -118,6 +118,7 @@ static void finish(void)
     pthread_mutex_unlock(&session.lock);
     if (!was_recording)
         return;
+    keeping_stop();
     evidence_withdraw();
     if (!has_had_world)
         evidence_of_ending(ENDING_FINALIZED);
@@ -207,6 +208,8 @@ bool session_start(const void *mpi_session)
         circumstances_warn_of_bad_settings();
         error_print("recording to %s/" ARCHIVE_ANCHOR, session.folder);
     }
+    if (circumstances_keep_payloads())
+        keeping_start();
     objects_start();
     comms_start(session.rank, session.size);
     circumstances_write(&session.streams[0]->journal);

@@ -29,6 +29,7 @@ struct session {
     pthread_mutex_t lock; /* over the tables that threads share */
     int rank, size;
     _Atomic bool has_world; /* it is between MPI_Init and MPI_Finalize */
+    bool keeps_payloads;
     int launcher_socket;
     char *folder;
     struct stream *streams[MAX_THREADS];
@@ -73,6 +74,12 @@ void circumstances_read_environment(void);
 void circumstances_write(struct journal_writer *journal);
 void circumstances_warn_of_bad_settings(void);
 bool circumstances_keep_only_failures(void);
+bool circumstances_keep_payloads(void);
+
+/* keeping.c: the first `bytes` of a buffer are kept under its hash. */
+void keeping_start(void);
+void keeping_add(int64_t hash, const struct buffer *buffer, int64_t bytes);
+void keeping_stop(void);
 
 /* watchdog.c */
 void watchdog_start(void);

@@ -23,7 +23,7 @@ static const char help[] =
  * list of variables. */
 static void forward_variables(struct command_line *line, int argc, char **argv)
 {
-    static const char *const names[] = {"LD_PRELOAD", "MPIRECORD_DIR", "MPIRECORD_KEEP"};
+    static const char *const names[] = {"LD_PRELOAD", "MPIRECORD_DIR", "MPIRECORD_KEEP", "MPIRECORD_PAYLOAD"};
     SCOPED char *program = file_find_program(argv[0]);
     SCOPED char *real = program ? realpath(program, NULL) : NULL;
     const char *name = real ? basename(real) : "";

@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "format/payload/keep.h"
 #include "format/support/files.h"
 #include "format/support/memory.h"
 #include "format/support/text.h"
@@ -34,6 +35,7 @@ static const char *const archive_parts[] = {ARCHIVE_ANCHOR, ARCHIVE_NAME ".def",
 void trace_folder_empty(const char *folder)
 {
     SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
+    payloads_remove(folder);
     folder_remove(journals);
     for (size_t i = 0; i < LENGTH_OF(archive_parts); i++) {
         SCOPED char *path = text_format("%s/%s", folder, archive_parts[i]);

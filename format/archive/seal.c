@@ -12,6 +12,7 @@
 
 #include "format/archive/schema.h"
 #include "format/journal/journal.h"
+#include "format/payload/keep.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/process.h"
@@ -64,12 +65,23 @@ static void remove_journals(const char *folder)
     folder_remove(path);
 }
 
+/* Payloads are not copied: those of a run that is sealed elsewhere are read where they are, as they are. */
+static bool seal_rank_and_payloads(const struct seal *seal, int rank)
+{
+    if (seal->source == seal->target && !payloads_compress(seal->source, rank)) {
+        if (process_interruption())
+            return false;
+        error_print("the payloads of rank %d stay uncompressed: %s", rank, error_message());
+    }
+    return seal_rank(seal, rank);
+}
+
 static bool finish(const struct seal *seal, bool keep_journals)
 {
     for (int rank = 0; rank < seal->ranks; rank++) {
         if (process_interruption())
             return fail("interrupted");
-        if (!has_summary(seal, rank) && !seal_rank(seal, rank))
+        if (!has_summary(seal, rank) && !seal_rank_and_payloads(seal, rank))
             return false;
     }
     if (!seal_definitions(seal))
@@ -82,7 +94,7 @@ static bool finish(const struct seal *seal, bool keep_journals)
 bool seal_finished_rank(const char *folder, int rank, int ranks)
 {
     struct seal seal = {folder, folder, ranks, FORMAT_VERSION};
-    if (!seal_rank(&seal, rank))
+    if (!seal_rank_and_payloads(&seal, rank))
         return false;
     SCOPED char *tally = text_format("%s/" JOURNAL_FOLDER "/sealed", folder);
     if (file_tally(tally) != ranks)
@@ -152,7 +164,7 @@ static void seal_ranks_in_parallel(const struct seal *seal)
         signal(SIGINT, SIG_DFL);
         for (int rank = helper; rank < seal->ranks; rank += helpers)
             if (!has_summary(seal, rank))
-                seal_rank(seal, rank);
+                seal_rank_and_payloads(seal, rank);
         _exit(0);
     }
     for (int helper = 0; helper < helpers; helper++)

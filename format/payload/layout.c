@@ -1,0 +1,118 @@
+#include "format/payload/layout.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "format/payload/keep.h"
+#include "format/support/error.h"
+#include "format/support/files.h"
+#include "format/support/text.h"
+
+enum { MOST_SPARED = 1 << 30, LARGEST_ALLOWANCE = 16 << 20, RANKS_ON_A_DISK = 256 };
+
+char *payload_path(const char *folder, int rank, const char *suffix)
+{
+    return text_format("%s/" PAYLOAD_FOLDER "/%d%s", folder, rank, suffix);
+}
+
+int payload_rank_of_file(const char *name)
+{
+    size_t digits = strspn(name, "0123456789");
+    const char *suffix = name + digits;
+    bool is_ours = strcmp(suffix, RAW_SUFFIX) == 0 || strcmp(suffix, COMPRESSED_SUFFIX) == 0 ||
+                   strcmp(suffix, DRAFT_SUFFIX) == 0;
+    return is_ours && digits > 0 && digits < 10 ? (int)strtol(name, NULL, 10) : -1;
+}
+
+void payloads_remove(const char *folder)
+{
+    SCOPED char *path = text_format("%s/" PAYLOAD_FOLDER, folder);
+    DIR *listing = opendir(path);
+    if (!listing)
+        return;
+    for (struct dirent *entry; (entry = readdir(listing));)
+        if (payload_rank_of_file(entry->d_name) >= 0)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+    rmdir(path);
+}
+
+bool payload_input_open(struct payload_input *input, const char *path, const char *magic)
+{
+    char found[MAGIC_BYTES];
+    struct stat status;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    if (descriptor < 0)
+        return false;
+    FILE *file = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? fdopen(descriptor, "r") : NULL;
+    if (!file) {
+        close(descriptor);
+        return false;
+    }
+    if (fread(found, sizeof found, 1, file) != 1 || memcmp(found, magic, sizeof found) != 0) {
+        fclose(file);
+        return false;
+    }
+    *input = (struct payload_input){file, (uint64_t)status.st_size};
+    return true;
+}
+
+bool payload_input_entry(const struct payload_input *input, uint64_t offset, struct payload_entry *entry)
+{
+    return fread(entry, sizeof *entry, 1, input->file) == 1 && entry->hash &&
+           entry->size <= LARGEST_PAYLOAD && offset + sizeof *entry + entry->size <= input->size;
+}
+
+/* UINT64_MAX if the file system does not say. */
+static uint64_t free_bytes(int descriptor)
+{
+    struct statvfs disk;
+    return fstatvfs(descriptor, &disk) == 0 && disk.f_blocks ? disk.f_bavail * disk.f_frsize : UINT64_MAX;
+}
+
+bool payload_output_create(struct payload_output *output, const char *path, const char *magic)
+{
+    unlink(path);
+    *output = (struct payload_output){open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+    if (output->descriptor < 0)
+        return fail("cannot create %s: %m", path);
+    uint64_t available = free_bytes(output->descriptor);
+    output->spared = MIN(available / 4, MOST_SPARED);
+    if (payload_output_append(output, magic, MAGIC_BYTES))
+        return true;
+    close(output->descriptor);
+    unlink(path);
+    return fail("cannot write %s: %s", path, error_message());
+}
+
+bool payload_output_has_room(struct payload_output *output, uint64_t bytes)
+{
+    uint64_t wanted = output->size + bytes;
+    if (wanted <= output->allowed)
+        return true;
+    /* Writing past the limit would raise SIGXFSZ in the application. */
+    struct rlimit limit = {RLIM_INFINITY};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    if (wanted > limit.rlim_cur)
+        return fail("the limit on a file's size is reached");
+    uint64_t available = free_bytes(output->descriptor);
+    if (available < output->spared + bytes)
+        return fail("the disk is nearly full");
+    uint64_t share = (available - output->spared - bytes) / RANKS_ON_A_DISK;
+    output->allowed = MIN(wanted + MIN(share, LARGEST_ALLOWANCE), limit.rlim_cur);
+    return true;
+}
+
+bool payload_output_append(struct payload_output *output, const void *bytes, size_t size)
+{
+    if (!payload_output_has_room(output, size) ||
+        !file_write_at(output->descriptor, bytes, size, output->size))
+        return false;
+    output->size += size;
+    return true;
+}
