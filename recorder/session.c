@@ -8,6 +8,7 @@
 #include "format/archive/properties.h"
 #include "format/archive/schema.h"
 #include "format/archive/seal.h"
+#include "format/payload/keep.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/hash.h"
@@ -99,6 +100,8 @@ static void forget_in_child(void)
 
 static void seal(void)
 {
+    if (session.keeps_payloads && !mpirecord_replay_link.active)
+        payloads_compress(session.folder, session.rank);
     if (!seal_finished_rank(session.folder, session.rank, session.size))
         error_print("rank %d: %s; the journals are kept, and any command that opens the trace will try again",
                     session.rank, error_message());

@@ -5,6 +5,7 @@
 
 #include "format/abi/launcher.h"
 #include "format/archive/folder.h"
+#include "format/payload/keep.h"
 #include "format/support/files.h"
 #include "format/support/text.h"
 #include "replayer/scratch.h"
@@ -37,6 +38,7 @@ static enum exit_status make_plan(struct replay *replay)
 {
     const struct replay_options *options = replay->options;
     SCOPED char *plan = workplace_file(&replay->workplace, WORK_PLAN);
+    replay->summary.wants_payloads = true;
     enum exit_status status = plan_make(replay->trace, plan, &replay->summary);
     if (status != EXIT_FINE)
         return status;
@@ -73,6 +75,14 @@ static enum exit_status prepare(struct replay *replay)
     return EXIT_FINE;
 }
 
+/* The engines leave this undone: the time that it takes would pass for a hang. */
+static void compress_own_payloads(const struct replay *replay)
+{
+    for (int rank = 0; replay->summary.has_payloads && rank < replay->trace->ranks && !process_interruption();
+         rank++)
+        payloads_compress(replay->trace_folder, rank);
+}
+
 static int run_and_report(struct replay *replay)
 {
     const struct replay_options *options = replay->options;
@@ -84,6 +94,7 @@ static int run_and_report(struct replay *replay)
     /* A failure that has been seen stands, whatever kept a later run from starting. */
     if (!tried)
         error_report(EXIT_NOT_TRIED);
+    compress_own_payloads(replay);
     return command_finish(tried || replay->failed_runs ? replay_report(replay) : EXIT_NOT_TRIED);
 }
 

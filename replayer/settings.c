@@ -79,8 +79,10 @@ static void add_run_settings(const struct replay *replay, struct setup *setup)
                                               : text_copy(replay->trace_folder);
     array_each (word, &options->wrap)
         command_line_add(&setup->wrap, "%s", *word);
-    command_line_add(&setup->settings, "MPIRECORD_KEEP=%s",
-                     options->output && !replay->failed_runs ? "all" : "failed");
+    bool is_kept = options->output && !replay->failed_runs;
+    command_line_add(&setup->settings, "MPIRECORD_KEEP=%s", is_kept ? "all" : "failed");
+    if (is_kept && replay->summary.has_payloads)
+        command_line_add(&setup->settings, "MPIRECORD_PAYLOAD=full");
     command_line_add(&setup->settings, SETTING_TIMING "=%d", options->timing);
     command_line_add(&setup->settings, SETTING_SEED "=%" PRId64, options->seed + replay->runs);
     if (replay->scratch)

@@ -68,12 +68,9 @@ static void remove_journals(const char *folder)
 /* Payloads are not copied: those of a run that is sealed elsewhere are read where they are, as they are. */
 static bool seal_rank_and_payloads(const struct seal *seal, int rank)
 {
-    if (seal->source == seal->target && !payloads_compress(seal->source, rank)) {
-        if (process_interruption())
-            return false;
-        error_print("the payloads of rank %d stay uncompressed: %s", rank, error_message());
-    }
-    return seal_rank(seal, rank);
+    if (seal->source == seal->target)
+        payloads_compress(seal->source, rank);
+    return process_interruption() ? fail("interrupted") : seal_rank(seal, rank);
 }
 
 static bool finish(const struct seal *seal, bool keep_journals)
@@ -94,7 +91,7 @@ static bool finish(const struct seal *seal, bool keep_journals)
 bool seal_finished_rank(const char *folder, int rank, int ranks)
 {
     struct seal seal = {folder, folder, ranks, FORMAT_VERSION};
-    if (!seal_rank_and_payloads(&seal, rank))
+    if (!seal_rank(&seal, rank))
         return false;
     SCOPED char *tally = text_format("%s/" JOURNAL_FOLDER "/sealed", folder);
     if (file_tally(tally) != ranks)

@@ -80,12 +80,12 @@ static bool copy_payloads(struct compression *job)
     return write_frame(job) && (fdatasync(job->output.descriptor) == 0 || fail("%m"));
 }
 
-bool payloads_compress(const char *folder, int rank)
+void payloads_compress(const char *folder, int rank)
 {
     SCOPED char *raw = payload_path(folder, rank, RAW_SUFFIX);
     struct payload_input input;
     if (!payload_input_open(&input, raw, RAW_MAGIC))
-        return true;
+        return;
     SCOPED char *draft = payload_path(folder, rank, DRAFT_SUFFIX),
                 *compressed = payload_path(folder, rank, COMPRESSED_SUFFIX);
     SCOPED struct compression *job = NEW(struct compression);
@@ -98,5 +98,6 @@ bool payloads_compress(const char *folder, int rank)
     }
     fclose(input.file);
     free(job->entries.items);
-    return done;
+    if (!done && !process_interruption())
+        error_print("the payloads of rank %d stay uncompressed: %s", rank, error_message());
 }

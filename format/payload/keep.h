@@ -14,9 +14,9 @@ void payload_log_close(struct payload_log *log);
  * After an error the log is only to be closed. */
 bool payload_log_add(struct payload_log *log, int64_t hash, const struct buffer *buffer, int64_t bytes);
 
-/* Compresses the log of a rank that has ended, if it left one. On failure the log stays, and serves as well.
- */
-bool payloads_compress(const char *folder, int rank);
+/* Compresses the log of a rank that has ended, if it left one. If that fails it prints why, and the log
+ * serves as well. */
+void payloads_compress(const char *folder, int rank);
 
 /* Removes the payloads of all ranks, and nothing else. */
 void payloads_remove(const char *folder);

@@ -178,10 +178,12 @@ static inline int64_t tag_of(const struct plan_transfer *sender)
                                          : sender->send_tag;
 }
 
-/* payload.c: bytes that follow from a seed and a recorded address. */
+/* payload.c: bytes that follow from a seed and a recorded address, or that are on record. */
 enum { CHUNK_BYTES = 16384, POISON = 0xa5 };
 void payload_fill(struct block block, int64_t bytes, int64_t shift, uint64_t seed);
 void payload_generate(struct block recorded, uint64_t seed, int64_t offset, int64_t bytes, uint8_t *to);
+
+void payload_fill_from(struct block block, const uint8_t *kept);
 
 /* Fills `to` with what a block should hold from `offset` on. */
 typedef void expectation(void *context, int64_t offset, int64_t bytes, uint8_t *to);

@@ -38,6 +38,14 @@ void payload_generate(struct block recorded, uint64_t seed, int64_t offset, int6
     block_walk(recorded, offset, bytes, generate_runs, &(struct generation){seed, 0, to});
 }
 
+void payload_fill_from(struct block block, const uint8_t *kept)
+{
+    for (int64_t offset = 0; offset < block_bytes(block); offset += PROGRESS_BYTES) {
+        block_scatter(block, offset, PROGRESS_BYTES, kept + offset);
+        engine_show_progress();
+    }
+}
+
 static __attribute__((cold)) void count_differences(struct difference *difference, struct block block,
                                                     int64_t offset, int64_t bytes, uint8_t *expected)
 {

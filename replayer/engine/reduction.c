@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "format/support/hash.h"
-#include "replayer/engine/arithmetic.h"
 #include "replayer/engine/engine.h"
+#include "replayer/engine/judge.h"
 
 static struct map types_by_handle;
 
@@ -50,6 +50,7 @@ word reduction_stand_in(bool commutes, bool large)
 struct operand {
     struct block recorded;
     struct contribution contribution;
+    const uint8_t *kept; /* its bytes, if they are not generated */
 };
 
 /* The inputs that make up one rank's result, in order. */
@@ -57,6 +58,7 @@ struct operands {
     const struct plan_details *details;
     ARRAY(struct operand) list;
     int64_t skipped_bytes; /* of each input, before the part that the result is made from */
+    bool has_kept;
 };
 
 static struct operand operand_of(const struct plan_transfer *transfer, const struct plan_buffer *buffer,
@@ -66,7 +68,9 @@ static struct operand operand_of(const struct plan_transfer *transfer, const str
     struct block block = plan_block(&engine.plan, buffer, 0);
     int64_t elements = block_bytes(block) / MAX(1, element_table[block.type->element].bytes);
     uint64_t seed = hash_words((int64_t)transfer->seed, transfer->number, buffer == &transfer->receive);
-    return (struct operand){block, {seed, details->low, details->high, rank, ranks, elements}};
+    return (struct operand){block,
+                            {seed, details->low, details->high, rank, ranks, elements},
+                            plan_sent_bytes(&engine.plan, transfer, 0)};
 }
 
 static struct operand own_operand(const struct plan_transfer *transfer)
@@ -120,7 +124,7 @@ static bool gather_operands(const struct plan_transfer *transfer, struct operand
     int count = family == FAMILY_SCAN     ? transfer->comm_rank + 1
                 : family == FAMILY_EXSCAN ? transfer->comm_rank
                                           : operands->details->peers;
-    enum handle element = plan_block(&engine.plan, &transfer->receive, 0).type->element;
+    struct block result = plan_block(&engine.plan, &transfer->receive, 0);
     for (int i = 0; i < count; i++) {
         const struct plan_transfer *member =
             plan_at(&engine.plan, collective->members[operands->details->first_peer + i]);
@@ -128,8 +132,11 @@ static bool gather_operands(const struct plan_transfer *transfer, struct operand
             return false;
         struct operand *operand = array_push(&operands->list);
         *operand = own_operand(member);
+        operands->has_kept |= operand->kept != NULL;
+        if (operand->kept && block_bytes(operand->recorded) < operands->skipped_bytes + block_bytes(result))
+            return false;
         const struct element *theirs = &element_table[operand->recorded.type->element],
-                             *ours = &element_table[element];
+                             *ours = &element_table[result.type->element];
         if (operands->details->op < H_FIRST_MADE &&
             (theirs->arithmetic != ours->arithmetic || theirs->bytes != ours->bytes))
             return false;
@@ -144,8 +151,11 @@ static void expect_from_stand_in(void *context, int64_t offset, int64_t bytes, u
     for (size_t i = operands->list.count; i-- > 0;) {
         const struct operand *operand = &operands->list.items[i];
         bool is_last = i + 1 == operands->list.count;
-        payload_generate(operand->recorded, operand->contribution.seed, operands->skipped_bytes + offset,
-                         bytes, is_last ? to : left);
+        if (operand->kept)
+            memcpy(is_last ? to : left, operand->kept + operands->skipped_bytes + offset, (size_t)bytes);
+        else
+            payload_generate(operand->recorded, operand->contribution.seed, operands->skipped_bytes + offset,
+                             bytes, is_last ? to : left);
         if (!is_last)
             arithmetic_stand_in(operands->details->commutes, left, to, bytes);
     }
@@ -187,6 +197,46 @@ static struct wrong_elements compare_elements(struct block block, const struct o
     return wrong;
 }
 
+/* A chunk of each input, from the result's element `first` on. Some may be generated beside recorded ones. */
+static struct reduction chunk_of_inputs(const struct operands *operands, enum handle element, int64_t first,
+                                        int64_t count)
+{
+    static ARRAY(const uint8_t *) inputs;
+    static ARRAY(uint8_t) generated;
+    int64_t op = operands->details->op, size = element_table[element].bytes;
+    first += operands->skipped_bytes / size;
+    array_reserve(&generated, operands->list.count * (size_t)(count * size));
+    inputs.count = 0;
+    array_each (operand, &operands->list) {
+        uint8_t *room = generated.items + inputs.count * (size_t)(count * size);
+        if (!operand->kept)
+            arithmetic_reduce(op, element, &operand->contribution, 1, first, count, room);
+        *array_push(&inputs) = operand->kept ? operand->kept + first * size : room;
+    }
+    return (struct reduction){op, element, inputs.items, inputs.count};
+}
+
+/* With the application's own values, there need not be just one right result. */
+static struct wrong_elements judge_elements(struct block block, const struct operands *operands)
+{
+    static uint8_t found[ARITHMETIC_CHUNK * LARGEST_ELEMENT];
+    enum handle element = block.type->element;
+    int64_t size = element_table[element].bytes, total = block_bytes(block) / size;
+    struct wrong_elements wrong = {0};
+    for (int64_t first = 0; first < total; first += ARITHMETIC_CHUNK) {
+        int64_t count = MIN(ARITHMETIC_CHUNK, total - first);
+        struct reduction reduction = chunk_of_inputs(operands, element, first, count);
+        struct number expected;
+        block_gather(block, first * size, count * size, found);
+        for (int64_t i = 0; i < count; i++)
+            if (!judge_accepts(&reduction, i * size, found + i * size, &expected) && !wrong.count++)
+                wrong = (struct wrong_elements){first + i, 1, expected,
+                                                arithmetic_load(element, found + i * size)};
+        engine_show_progress();
+    }
+    return wrong;
+}
+
 /* Returns whether the block could be checked. */
 static bool check_block(const struct live *live, struct block block, struct operands *operands, bool is_input)
 {
@@ -207,7 +257,7 @@ static bool check_block(const struct live *live, struct block block, struct oper
     }
     if (!arithmetic_is_defined(op, element))
         return false;
-    struct wrong_elements wrong = compare_elements(block, operands);
+    struct wrong_elements wrong = (operands->has_kept ? judge_elements : compare_elements)(block, operands);
     if (wrong.count) {
         char expected[80], found[80];
         int64_t size = element_table[element].bytes;
@@ -228,6 +278,7 @@ static struct operands *no_operands(const struct plan_transfer *transfer)
     operands.details = plan_at(&engine.plan, transfer->details);
     operands.list.count = 0;
     operands.skipped_bytes = 0;
+    operands.has_kept = false;
     return &operands;
 }
 

@@ -126,7 +126,10 @@ void live_prepare(struct live *live)
         payload_poison(&live->receive, incoming, has_margins(live));
     if (!live->send.count)
         return;
-    if (family_reduces(family_of(plan))) {
+    if (plan->payload) {
+        for (int i = 0; i < live->send.count; i++)
+            payload_fill_from(buffer_block(&live->send, i), plan_sent_bytes(&engine.plan, plan, i));
+    } else if (family_reduces(family_of(plan))) {
         reduction_fill(live, block_bytes(live->send.first));
     } else if (live->note) {
         access_fill(live);
@@ -198,13 +201,23 @@ void live_aim(const struct live *live, struct call *call)
 struct source {
     struct block recorded;
     uint64_t seed;
-    int64_t skipped; /* bytes */
+    const uint8_t *kept; /* NULL if the bytes are generated */
+    int64_t skipped;     /* bytes */
 };
+
+static struct source source_of(const struct plan_transfer *sender, int index)
+{
+    return (struct source){plan_block(&engine.plan, &sender->send, index), sender->seed,
+                           plan_sent_bytes(&engine.plan, sender, index)};
+}
 
 static void expect_from(void *context, int64_t offset, int64_t bytes, uint8_t *to)
 {
     const struct source *source = context;
-    payload_generate(source->recorded, source->seed, source->skipped + offset, bytes, to);
+    if (source->kept)
+        memcpy(to, source->kept + source->skipped + offset, (size_t)bytes);
+    else
+        payload_generate(source->recorded, source->seed, source->skipped + offset, bytes, to);
 }
 
 void live_check_part(const struct live *live, int64_t first_item, int64_t items)
@@ -215,8 +228,8 @@ void live_check_part(const struct live *live, int64_t first_item, int64_t items)
     if (!sender || !sender->send.count ||
         (sender->flags | live->plan->flags) & (PLAN_UNCHECKED | PLAN_INVALID))
         return;
-    struct source source = {plan_block(&engine.plan, &sender->send, 0), sender->seed,
-                            first_item * part.type->size};
+    struct source source = source_of(sender, 0);
+    source.skipped = first_item * part.type->size;
     struct difference wrong = payload_compare(
         part, MIN(block_bytes(part), sent_bytes(sender) - source.skipped), expect_from, &source);
     if (wrong.count)
@@ -232,7 +245,7 @@ static bool check_block(const struct live *live, struct block block, int64_t bef
 {
     if (!sender || sender->flags & (PLAN_UNCHECKED | PLAN_INVALID) || !sender->send.count)
         return true;
-    struct source source = {plan_block(&engine.plan, &sender->send, index), sender->seed};
+    struct source source = source_of(sender, index);
     int64_t bytes = MIN(block_bytes(block), block_bytes(source.recorded));
     struct difference wrong = payload_compare(block, bytes, expect_from, &source);
     atomic_store_explicit(&engine.pulse->checked_bytes, engine.pulse->checked_bytes + bytes,
@@ -298,13 +311,13 @@ static void check_margins(const struct live *live, int64_t incoming)
 static void check_send_buffer(const struct live *live)
 {
     const struct plan_transfer *plan = live->plan;
-    if (family_reduces(family_of(plan)) || live->note) {
+    if ((family_reduces(family_of(plan)) && !plan->payload) || live->note) {
         (live->note ? access_check_source : reduction_check_input)(live);
         return;
     }
     for (int i = 0; i < live->send.count; i++) {
         struct block block = buffer_block(&live->send, i);
-        struct source source = {plan_block(&engine.plan, &plan->send, i), plan->seed};
+        struct source source = source_of(plan, i);
         struct difference wrong = payload_compare(block, block_bytes(block), expect_from, &source);
         if (wrong.count) {
             engine_note("stray-write", plan, wrong.offset,

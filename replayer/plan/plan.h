@@ -101,11 +101,18 @@ enum transfer_flag {
     PLAN_MAY_LINGER = 1 << 15,  /* a send, from a copy, that need not be complete where a test found it so */
 };
 
+/* The recorded bytes of a send buffer, its blocks one after another. */
+struct plan_payload {
+    plan_ref bytes;
+    plan_ref starts; /* in an irregular buffer: where each block's begin among them, as an int64_t */
+};
+
 struct plan_transfer {
     struct plan_buffer send, receive;
     uint64_t seed;    /* of what it sends */
     plan_ref partner; /* the transfer whose message it gets, or its plan_collective */
     plan_ref details;
+    plan_ref payload; /* struct plan_payload, if it sends those bytes and not generated ones */
     int64_t number;
     int32_t site, rank, request;
     int32_t comm_rank; /* on its own side, in an intercommunicator */
@@ -237,6 +244,19 @@ static inline struct block plan_block(const struct plan *plan, const struct plan
     if (!buffer->irregular)
         block.address += index * block.count * block.type->extent;
     return block;
+}
+
+/* The recorded bytes of a block that a transfer sends. NULL if they are generated. */
+static inline const uint8_t *plan_sent_bytes(const struct plan *plan, const struct plan_transfer *transfer,
+                                             int index)
+{
+    const struct plan_payload *payload = plan_at(plan, transfer->payload);
+    if (!payload)
+        return NULL;
+    const int64_t *starts = plan_at(plan, payload->starts);
+    return plan_at(plan,
+                   payload->bytes +
+                       (starts ? starts[index] : index * block_bytes(plan_block(plan, &transfer->send, 0))));
 }
 
 bool plan_create(struct plan *plan, const char *path);

@@ -209,6 +209,8 @@ static enum exit_status run_planner(struct planner *planner, struct trace *trace
         media_conclude(planner);
     if (!can_be_replayed(planner))
         return EXIT_NOT_TRIED;
+    if (planner->payloads)
+        payloads_conclude(planner);
     finish_header(planner);
     return EXIT_FINE;
 }
@@ -222,6 +224,8 @@ enum exit_status plan_make(struct trace *trace, const char *path, struct plan_su
     planner->matcher = matcher_new(trace);
     planner->ranks = NEW_ARRAY(struct rank_plan, trace->ranks);
     planner->media = media_new(trace);
+    planner->payloads = summary->wants_payloads ? payloads_new(trace) : NULL;
+    summary->has_payloads = planner->payloads != NULL;
     struct checker *checker = trace->derive_calls ? NULL : checker_new(planner->matcher, trace);
     enum exit_status status =
         plan_create(&planner->plan, path) ? run_planner(planner, trace, checker) : EXIT_NOT_TRIED;
@@ -232,6 +236,7 @@ enum exit_status plan_make(struct trace *trace, const char *path, struct plan_su
     for (int rank = 0; rank < trace->ranks; rank++)
         free_rank(&planner->ranks[rank]);
     media_free(planner->media);
+    payloads_free(planner->payloads);
     map_clear(&planner->lanes, NULL);
     free(planner->ranks);
     free(planner->refusal);

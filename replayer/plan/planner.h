@@ -13,6 +13,11 @@ struct plan_summary {
     int64_t local_calls;      /* left out, and of no concern to the library */
     int64_t unchecked_spaces; /* windows and files whose accesses are too intricate to follow */
     range_list sharing_comms; /* those with shared windows, whose members must be on one node */
+
+    bool wants_payloads;        /* set by the caller, to have recorded bytes sent where there are any */
+    bool has_payloads;          /* they are wanted, and the trace has some; else the counts are 0 */
+    int64_t sending_transfers;  /* messages, and parts in collectives, that send any bytes */
+    int64_t recorded_transfers; /* those of them that send recorded ones */
 };
 
 /* Returns EXIT_FINE; or EXIT_BAD_INPUT or EXIT_NOT_TRIED, with an error. The summary's `recorded` is filled
@@ -58,8 +63,9 @@ struct planner {
     struct matcher *matcher;
     struct plan_summary *summary;
     struct rank_plan *ranks;
-    struct call step;    /* the call as the engine gets it */
-    struct media *media; /* NULL if the trace has neither windows nor files */
+    struct call step;          /* the call as the engine gets it */
+    struct media *media;       /* NULL if the trace has neither windows nor files */
+    struct payloads *payloads; /* NULL if all data is generated */
     bool tag_is_used[PORTABLE_TAGS];
     struct map lanes; /* a channel and a pair of threads -> 0, or the new tag of their messages */
     int32_t new_tags;
@@ -99,6 +105,12 @@ plan_ref planner_store_type(struct planner *planner, const struct datatype *type
 void planner_add_transfer(struct planner *planner, struct transfer *transfer);
 void planner_update_transfer(struct planner *planner, const struct transfer *transfer);
 void planner_store_memory(struct planner *planner, int rank);
+
+/* payloads.c. The first gives NULL if the trace has none. */
+struct payloads *payloads_new(const struct trace *trace);
+void payloads_follow(struct planner *planner, const struct transfer *transfer);
+void payloads_conclude(struct planner *planner);
+void payloads_free(struct payloads *payloads);
 
 /* results.c. Returns whether it has set all the results of the call that are to be checked. */
 bool planner_expect_results(struct matcher *matcher, struct call *call);

@@ -157,6 +157,8 @@ void planner_add_transfer(struct planner *planner, struct transfer *transfer)
     if (transfer->collective)
         join_collective(planner, transfer);
     planner_update_transfer(planner, transfer);
+    if (planner->payloads)
+        payloads_follow(planner, transfer);
     const struct collective *collective = transfer->collective;
     if (collective && transfer_has_form(transfer, FORM_NEIGHBOURS) &&
         collective->arrived == collective->group.size && !collective->mismatch)

@@ -73,7 +73,8 @@ TEST(each_is_kept_once_and_then_compressed)
     free(file_read(raw, &size));
     assert_int_equal(size, expected);
     assert_int_equal(count_found(3), LENGTH_OF(sizes));
-    assert_true(payloads_compress(trace.folder, 3) && !file_exists(raw));
+    payloads_compress(trace.folder, 3);
+    assert_false(file_exists(raw));
     free(file_read(compressed, &size));
     assert_true(size < expected / 20);
     assert_int_equal(count_found(3), LENGTH_OF(sizes));
@@ -116,7 +117,8 @@ TEST(a_log_that_is_cut_anywhere_keeps_what_was_whole)
         keep_all(0);
         assert_int_equal(truncate(raw, end - 1), 0);
         assert_int_equal(count_found(0), i);
-        assert_true(payloads_compress(trace.folder, 0));
+        payloads_compress(trace.folder, 0);
+        assert_false(file_exists(raw));
         assert_int_equal(count_found(0), i);
     }
 }
@@ -126,7 +128,7 @@ TEST(damage_loses_payloads_and_changes_none)
     enum { TRIALS = 300 };
     keep_all(0);
     keep_all(1);
-    assert_true(payloads_compress(trace.folder, 1));
+    payloads_compress(trace.folder, 1);
     for (int rank = 0; rank < 2; rank++) {
         size_t size, found = 0;
         SCOPED char *path = payload_path(trace.folder, rank, rank ? COMPRESSED_SUFFIX : RAW_SUFFIX);
