@@ -12,7 +12,6 @@
 #include "format/support/process.h"
 #include "format/support/text.h"
 
-enum { LEVEL = 1 };
 _Static_assert(ZSTD_COMPRESSBOUND(FRAME_BYTES) <= LARGEST_STORED_FRAME, "any frame fits");
 
 static __typeof__(ZSTD_compress) *compress;
@@ -40,7 +39,7 @@ static bool write_frame(struct compression *job)
 {
     if (process_interruption())
         return fail("interrupted");
-    size_t size = compress(job->stored, sizeof job->stored, job->plain, job->filled, LEVEL);
+    size_t size = compress(job->stored, sizeof job->stored, job->plain, job->filled, ZSTD_CLEVEL_DEFAULT);
     if (size > sizeof job->stored)
         return fail("out of memory");
     struct frame_header header = {(uint32_t)job->entries.count, (uint32_t)size};
