@@ -29,6 +29,14 @@ void keeping_stop(void)
     pthread_mutex_unlock(&lock);
 }
 
+/* A replay's are left to its coordinator: here, the time that they take would pass for a hang. */
+void keeping_finish(void)
+{
+    keeping_stop();
+    if (session.keeps_payloads && !mpirecord_replay_link.active)
+        payloads_compress(session.folder, session.rank);
+}
+
 /* A job for guard_run. */
 struct addition {
     int64_t hash;

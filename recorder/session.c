@@ -8,7 +8,6 @@
 #include "format/archive/properties.h"
 #include "format/archive/schema.h"
 #include "format/archive/seal.h"
-#include "format/payload/keep.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/hash.h"
@@ -100,8 +99,6 @@ static void forget_in_child(void)
 
 static void seal(void)
 {
-    if (session.keeps_payloads && !mpirecord_replay_link.active)
-        payloads_compress(session.folder, session.rank);
     if (!seal_finished_rank(session.folder, session.rank, session.size))
         error_print("rank %d: %s; the journals are kept, and any command that opens the trace will try again",
                     session.rank, error_message());
@@ -110,6 +107,9 @@ static void seal(void)
 static void finish(void)
 {
     watchdog_stop();
+    /* This may take long, so it comes while the journals still show that the rank lives. */
+    if (session.recording && !circumstances_keep_only_failures())
+        keeping_finish();
     pthread_mutex_lock(&session.lock);
     bool was_recording = session.recording;
     session.recording = false;
@@ -153,10 +153,12 @@ static void note_exit(int status, void *unused)
     if (!awaits_exit)
         return;
     SCOPED char *tally = text_format("%s/" JOURNAL_FOLDER "/ended-well", session.folder);
-    if (status != 0)
+    if (status != 0) {
+        keeping_finish();
         seal();
-    else if (file_tally(tally) == session.size)
+    } else if (file_tally(tally) == session.size) {
         folder_remove_trace(session.folder);
+    }
 }
 
 static uint64_t agree_on_job(void)

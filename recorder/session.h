@@ -80,6 +80,7 @@ bool circumstances_keep_payloads(void);
 void keeping_start(void);
 void keeping_add(int64_t hash, const struct buffer *buffer, int64_t bytes);
 void keeping_stop(void);
+void keeping_finish(void); /* stops, and compresses */
 
 /* watchdog.c */
 void watchdog_start(void);

@@ -75,7 +75,7 @@ static enum exit_status prepare(struct replay *replay)
     return EXIT_FINE;
 }
 
-/* The engines leave this undone: the time that it takes would pass for a hang. */
+/* The engines leave this undone. */
 static void compress_own_payloads(const struct replay *replay)
 {
     for (int rank = 0; replay->summary.has_payloads && rank < replay->trace->ranks && !process_interruption();

@@ -1,7 +1,9 @@
 /* From a rank's raw file to its compressed one. The payloads are strung together and cut into frames, so that
  * small ones compress against each other and large ones take no memory. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -85,6 +87,11 @@ void payloads_compress(const char *folder, int rank)
     struct payload_input input;
     if (!payload_input_open(&input, raw, RAW_MAGIC))
         return;
+    /* A rank that is ending and a command that seals its trace may both come here. */
+    if (flock(fileno(input.file), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        fclose(input.file);
+        return;
+    }
     SCOPED char *draft = payload_path(folder, rank, DRAFT_SUFFIX),
                 *compressed = payload_path(folder, rank, COMPRESSED_SUFFIX);
     SCOPED struct compression *job = NEW(struct compression);

@@ -48,17 +48,18 @@ static bool accepts_sum(const struct reduction *reduction, int bytes, int64_t of
 {
     struct precision precision = precision_of(bytes);
     real sum = 0, magnitude = 0, error = error_after(reduction->count - 1, precision);
-    bool has_nan = false;
+    bool has_nan = false, may_underflow = false;
     for (size_t i = 0; i < reduction->count; i++) {
         real term = load_real(bytes, reduction->inputs[i] + offset);
         sum += term;
         magnitude += isfinite(term) ? fabsl(term) : 0;
         has_nan |= isnan(term);
+        may_underflow |= term != 0 && fabsl(term) * precision.epsilon < precision.smallest;
     }
     *expected = (double)sum;
     bool may_overflow = !(magnitude * (1 + error) <= precision.largest);
     /* A library may run with subnormal numbers flushed to zero. */
-    real flushed = 2 * (real)(reduction->count - 1) * precision.smallest;
+    real flushed = may_underflow ? 2 * (real)(reduction->count - 1) * precision.smallest : 0;
     return (may_overflow && !has_nan) || is_within(found, sum, error * magnitude + flushed);
 }
 
@@ -139,7 +140,8 @@ static bool accepts_extreme(const struct reduction *reduction, int bytes, int64_
     }
     *expected = (double)extreme;
     real smallest = precision_of(bytes).smallest;
-    return has_nan ? is_an_input : found == extreme || (fabsl(found) < smallest && fabsl(extreme) < smallest);
+    bool may_be_flushed = fabsl(found) < smallest && fabsl(extreme) < smallest && (is_an_input || found == 0);
+    return has_nan ? is_an_input : found == extreme || may_be_flushed;
 }
 
 static real load_member(enum handle member, const uint8_t *from)

@@ -39,7 +39,8 @@ touch file
 run 0 "${recorded[@]}" MPIRECORD_DIR=file/below ./plain
 expect_one_line 'not recording: cannot create file/below'
 
-run 0 "${recorded[@]}" MPIRECORD_DIR=warned MPIRECORD_PAYLAOD=full MPIRECORD_KEEP=some ./plain
+run 0 "${recorded[@]}" MPIRECORD_DIR=warned MPIRECORD_PAYLAOD=full MPIRECORD_KEEP=some MPIRECORD_PAYLOAD=all ./plain
+expect_text 'ignoring MPIRECORD_PAYLOAD=all: the values are hash and full' err
 expect_text 'ignoring MPIRECORD_PAYLAOD' err
 expect_text 'ignoring MPIRECORD_KEEP=some' err
 run 0 "${recorded[@]}" MPIRECORD_DIR=dropped MPIRECORD_KEEP=failed ./plain
@@ -58,6 +59,13 @@ expect '.env == []'
 expect_text '^16k$' err
 replay 0 tuned "$([[ $mpi == debian-mpich ]] && echo debian-openmpi || echo debian-mpich)"
 expect '.env == []'
+
+# Open MPI gives ranks on other nodes only the variables that it is told to.
+if [[ $mpi == debian-openmpi ]]; then
+    # shellcheck disable=SC2016
+    MPIRECORD_PAYLOAD=full run 0 mpitrace record -o nothing -- "${mpiexec[@]}" -n 1 sh -c 'xargs -0 <"/proc/$PPID/cmdline"'
+    expect_text '-x MPIRECORD_PAYLOAD'
+fi
 
 run 3 mpitrace record -o nothing -- sh -c 'exit 3'
 expect_one_line 'nothing was recorded'

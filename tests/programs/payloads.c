@@ -70,8 +70,9 @@ static void sum_of_nan(void)
 /* Every way of dealing awkward numbers to three ranks, and then arbitrary bits as every kind of element. */
 static void reductions(void)
 {
-    static const double awkward[] = {0,     -0.0,    0.1,      -1 / 3.0, 1e16,         -1e16,    1e200,     1e-200,
-                                     DBL_MAX, -DBL_MAX, DBL_MIN, DBL_TRUE_MIN, INFINITY, -INFINITY, NAN};
+    static const double awkward[] = {0,       -0.0,         0.1,      -1 / 3.0,  1e16,
+                                     -1e16,   1e200,        1e-200,   DBL_MAX,   -DBL_MAX,
+                                     DBL_MIN, DBL_TRUE_MIN, INFINITY, -INFINITY, NAN};
     enum { KINDS = COUNT_OF(awkward), COUNT = KINDS * KINDS * KINDS };
     static _Alignas(16) double values[4 * COUNT], results[4 * COUNT];
     for (int i = 0; i < COUNT; i++)
@@ -84,7 +85,8 @@ static void reductions(void)
     }
     for (int i = 0; i < COUNT_OF(values) + rank; i++)
         memcpy(&values[i % COUNT_OF(values)], &(uint64_t){noise()}, sizeof *values);
-    const MPI_Datatype types[] = {MPI_FLOAT, MPI_LONG_DOUBLE, MPI_INT, MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX};
+    const MPI_Datatype types[] = {MPI_FLOAT, MPI_LONG_DOUBLE, MPI_INT, MPI_C_FLOAT_COMPLEX,
+                                  MPI_C_DOUBLE_COMPLEX};
     for (int type = 0; type < COUNT_OF(types); type++)
         for (int op = 0; op < (type < 3 ? 4 : 2); op++)
             MPI_Allreduce(values, results, COUNT, types[type], ops[op], WORLD);
@@ -131,7 +133,8 @@ static void sharing(void)
         fill_grid(*grid, turn);
         MPI_Isend(grid, SIDE * SIDE, MPI_INT, right, 3, WORLD, &request);
         MPI_Request_free(&request);
-        MPI_Recv(*arrived, SIDE * SIDE, MPI_INT, left, 3, WORLD, MPI_STATUS_IGNORE); /* NOLINT(clang-analyzer-optin.mpi.*) */
+        MPI_Recv(*arrived, SIDE * SIDE, MPI_INT, left, 3, WORLD,
+                 MPI_STATUS_IGNORE); /* NOLINT(clang-analyzer-optin.mpi.*) */
         MPI_Barrier(WORLD);
     }
 }
@@ -164,8 +167,8 @@ static void awkward_cases(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"repeats", repeats}, {"stuck", stuck}, {"negative-zero", negative_zero}, {"sum-of-nan", sum_of_nan},
-        {"awkward", awkward_cases}, {"threads", threaded},
+        {"repeats", repeats},       {"stuck", stuck},           {"negative-zero", negative_zero},
+        {"sum-of-nan", sum_of_nan}, {"awkward", awkward_cases}, {"threads", threaded},
     };
     return play(argc, argv, scenarios, COUNT_OF(scenarios));
 }

@@ -18,7 +18,8 @@ static bool accepts(int64_t op, enum handle element, const void *inputs, size_t 
 }
 
 #define ACCEPTS(op, element, type, found, ...)                                                               \
-    accepts(op, element, (const type[]){__VA_ARGS__}, LENGTH_OF(((const type[]){__VA_ARGS__})), &(type){found})
+    accepts(op, element, (const type[]){__VA_ARGS__}, LENGTH_OF(((const type[]){__VA_ARGS__})),              \
+            &(type){found})
 
 static long double ordinary(void)
 {
@@ -27,7 +28,8 @@ static long double ordinary(void)
 
 static long double awkward(long double smallest, long double largest)
 {
-    const long double scales[] = {0, smallest / 1024, smallest, smallest * 1e9L, 1e-9L, 1e9L, largest / 1e9L, largest / 3, INFINITY, NAN};
+    const long double scales[] = {0,    smallest / 1024, smallest,    smallest * 1e9L, 1e-9L,
+                                  1e9L, largest / 1e9L,  largest / 3, INFINITY,        NAN};
     return ordinary() * (draw(3) ? 1 : scales[draw(LENGTH_OF(scales))]);
 }
 
@@ -74,6 +76,8 @@ TEST(more_than_rounding_is_refused)
 {
     assert_false(ACCEPTS(H_SUM, H_DOUBLE, double, 0.6 + 1e-15, 0.1, 0.2, 0.3));
     assert_false(ACCEPTS(H_SUM, H_DOUBLE, double, 1 + DBL_EPSILON, 1));
+    assert_false(ACCEPTS(H_SUM, H_DOUBLE, double, DBL_TRUE_MIN, 0, 0));
+    assert_false(ACCEPTS(H_MAX, H_DOUBLE, double, DBL_TRUE_MIN, 0, 0));
     assert_false(ACCEPTS(H_SUM, H_FLOAT, float, 0.600001F, 0.1F, 0.2F, 0.3F));
     assert_false(ACCEPTS(H_SUM, H_LONG_DOUBLE, long double, 0.3, 0.1L, 0.2L));
     assert_false(ACCEPTS(H_PROD, H_DOUBLE, double, 0.006 + 1e-17, 0.1, 0.2, 0.3));
