@@ -185,7 +185,9 @@ void *payload_store_get(struct payload_store *store, int rank, int64_t hash, siz
 {
     struct shelf *shelf = store ? map_get(&store->shelves, (uint64_t)rank) : NULL;
     const struct place *place = find_place(store, shelf, hash);
-    uint8_t *bytes = place ? malloc(MAX(place->size, 1)) : NULL;
+    if (!shelf || !place)
+        return NULL;
+    uint8_t *bytes = malloc(MAX(place->size, 1));
     if (!bytes || !read_place(store, shelf, place, bytes) ||
         payload_check(hash, place->size, hash_bytes(bytes, place->size)) != place->check) {
         free(bytes);
