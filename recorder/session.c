@@ -107,6 +107,9 @@ static void seal(void)
 static void finish(void)
 {
     watchdog_stop();
+    /* This may take long, so it comes while the journals still show that the rank lives. */
+    if (session.recording && !circumstances_keep_only_failures())
+        keeping_finish();
     pthread_mutex_lock(&session.lock);
     bool was_recording = session.recording;
     session.recording = false;
@@ -118,6 +121,7 @@ static void finish(void)
     pthread_mutex_unlock(&session.lock);
     if (!was_recording)
         return;
+    keeping_stop();
     evidence_withdraw();
     if (!has_had_world)
         evidence_of_ending(ENDING_FINALIZED);
@@ -149,10 +153,12 @@ static void note_exit(int status, void *unused)
     if (!awaits_exit)
         return;
     SCOPED char *tally = text_format("%s/" JOURNAL_FOLDER "/ended-well", session.folder);
-    if (status != 0)
+    if (status != 0) {
+        keeping_finish();
         seal();
-    else if (file_tally(tally) == session.size)
+    } else if (file_tally(tally) == session.size) {
         folder_remove_trace(session.folder);
+    }
 }
 
 static uint64_t agree_on_job(void)
@@ -207,6 +213,8 @@ bool session_start(const void *mpi_session)
         circumstances_warn_of_bad_settings();
         error_print("recording to %s/" ARCHIVE_ANCHOR, session.folder);
     }
+    if (circumstances_keep_payloads())
+        keeping_start();
     objects_start();
     comms_start(session.rank, session.size);
     circumstances_write(&session.streams[0]->journal);

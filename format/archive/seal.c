@@ -12,6 +12,7 @@
 
 #include "format/archive/schema.h"
 #include "format/journal/journal.h"
+#include "format/payload/keep.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/process.h"
@@ -64,12 +65,20 @@ static void remove_journals(const char *folder)
     folder_remove(path);
 }
 
+/* Payloads are not copied: those of a run that is sealed elsewhere are read where they are, as they are. */
+static bool seal_rank_and_payloads(const struct seal *seal, int rank)
+{
+    if (seal->source == seal->target)
+        payloads_compress(seal->source, rank);
+    return process_interruption() ? fail("interrupted") : seal_rank(seal, rank);
+}
+
 static bool finish(const struct seal *seal, bool keep_journals)
 {
     for (int rank = 0; rank < seal->ranks; rank++) {
         if (process_interruption())
             return fail("interrupted");
-        if (!has_summary(seal, rank) && !seal_rank(seal, rank))
+        if (!has_summary(seal, rank) && !seal_rank_and_payloads(seal, rank))
             return false;
     }
     if (!seal_definitions(seal))
@@ -152,7 +161,7 @@ static void seal_ranks_in_parallel(const struct seal *seal)
         signal(SIGINT, SIG_DFL);
         for (int rank = helper; rank < seal->ranks; rank += helpers)
             if (!has_summary(seal, rank))
-                seal_rank(seal, rank);
+                seal_rank_and_payloads(seal, rank);
         _exit(0);
     }
     for (int helper = 0; helper < helpers; helper++)
