@@ -21,6 +21,7 @@ void reshaping_refuse(struct reshaping *reshaping, const char *format, ...)
     else if (!reshaping->failed)
         error_set("cannot replay %d rank%s on %d process%s: %s", reshaping->source->ranks,
                   text_plural(reshaping->source->ranks), processes, processes == 1 ? "" : "es", reason);
+    reshaping->is_refused |= !reshaping->failed;
     reshaping->failed = true;
 }
 

@@ -27,6 +27,7 @@ struct reshaping {
     enum reshaping_kind kind;
     struct diagnosis recorded; /* of the source */
     struct call_tally *tally;
+    bool is_refused; /* reading it failed on a call that it has no way to keep */
     int64_t plain_topologies, dropped_messages, dropped_collectives; /* once it has been read */
 
     /* The rest is for this folder's own files. */

@@ -1,5 +1,4 @@
 /* Storing candidates, and making one the best. */
-#include <dirent.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -87,11 +86,22 @@ static bool adds_no_fault(const struct reduction *reduction, struct trace *candi
     return adds_none;
 }
 
-static bool store_candidate(struct reduction *reduction, struct trace *trace)
+/* Returns it opened. NULL if the trace cannot be derived, which rules out that candidate alone. */
+static struct trace *store_candidate(struct reduction *reduction, struct trace *trace)
 {
     folder_remove(reduction->candidate);
     reduction->is_broken = !folder_create(reduction->candidate);
-    return !reduction->is_broken && trace_write(trace, reduction->candidate);
+    if (reduction->is_broken || !trace_write(trace, reduction->candidate)) {
+        const struct reshaping *reshaping = trace->derive_calls ? (const struct reshaping *)trace : NULL;
+        reduction->is_broken |= !process_interruption() && !(reshaping && reshaping->is_refused);
+        return NULL;
+    }
+    struct trace *stored = trace_open(reduction->candidate);
+    if (stored && payloads_carry(reduction->best, stored))
+        return stored;
+    reduction->is_broken = !process_interruption();
+    trace_close(stored);
+    return NULL;
 }
 
 /* The anchor goes first and comes last, so that the folder never passes for a trace that it is not. */
@@ -116,7 +126,10 @@ static bool promote_candidate(struct reduction *reduction)
 
 bool best_replace(struct reduction *reduction, struct trace *trace)
 {
-    return store_candidate(reduction, trace) && promote_candidate(reduction);
+    struct trace *stored = store_candidate(reduction, trace);
+    bool is_stored = stored != NULL;
+    trace_close(stored);
+    return is_stored && promote_candidate(reduction);
 }
 
 static void show_progress(const struct reduction *reduction, const char *what, bool is_done)
@@ -134,7 +147,7 @@ bool candidate_try(struct reduction *reduction, struct trace *trace, const char 
     if (!reduction_goes_on(reduction))
         return false;
     show_progress(reduction, what, false);
-    struct trace *candidate = store_candidate(reduction, trace) ? trace_open(reduction->candidate) : NULL;
+    struct trace *candidate = store_candidate(reduction, trace);
     bool is_valid = candidate && adds_no_fault(reduction, candidate);
     trace_close(candidate);
     json_t *report = is_valid ? oracle_test(reduction) : NULL;
