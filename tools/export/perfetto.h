@@ -5,4 +5,5 @@
 
 #include "format/archive/trace.h"
 
+/* Writes each call as it is read, and holds only the messages in flight. */
 bool export_perfetto(struct trace *trace, FILE *output);

@@ -1,0 +1,31 @@
+# cmake -DOUTPUT=FILE -P assemble.cmake: joins the page's sources. Its policy lets the browser use only the style
+# and the script that have these hashes.
+
+# Three hexadecimal digits make two of base 64.
+function(hash_in_base64 result text)
+  set(alphabet ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/)
+  string(SHA256 hex "${text}")
+  set(encoded "")
+  foreach(at RANGE 0 63 3)
+    string(SUBSTRING "${hex}00" ${at} 3 digits)
+    foreach(half "0x${digits} / 64" "0x${digits} % 64")
+      math(EXPR index "${half}")
+      string(SUBSTRING ${alphabet} ${index} 1 letter)
+      string(APPEND encoded ${letter})
+    endforeach()
+  endforeach()
+  string(SUBSTRING ${encoded} 0 43 encoded)
+  set(${result} "sha256-${encoded}=" PARENT_SCOPE)
+endfunction()
+
+file(READ ${CMAKE_CURRENT_LIST_DIR}/page.css STYLE)
+set(SCRIPT "'use strict';\n")
+foreach(name common summary waits lanes painter timeline traffic main)
+  file(READ ${CMAKE_CURRENT_LIST_DIR}/${name}.js source)
+  string(APPEND SCRIPT "${source}")
+endforeach()
+hash_in_base64(STYLE_HASH "${STYLE}")
+hash_in_base64(SCRIPT_HASH "${SCRIPT}")
+file(READ ${CMAKE_CURRENT_LIST_DIR}/page.html template)
+string(CONFIGURE "${template}" page @ONLY)
+file(WRITE "${OUTPUT}" "${page}")
