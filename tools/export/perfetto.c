@@ -51,7 +51,7 @@ static void put_time(const struct exporter *exporter, int64_t time)
 
 static void put_tracks(struct exporter *exporter, int rank)
 {
-    const char *host = trace_property(exporter->trace, rank, PROPERTY_HOST);
+    const char *host = exporter->trace->nodes.items[exporter->trace->processes[rank].node];
     SCOPED char *name = text_format("rank %d%s%s", rank, *host ? " on " : "", host);
     begin_event(exporter, 'M', "process_name", rank, 0);
     fputs(",\"args\":{\"name\":", exporter->to);
@@ -119,12 +119,15 @@ static void put_arguments(struct exporter *exporter, const struct call *call)
 /* Runs of polls may interleave, which the slices of one track may not. So they go beside it. */
 static void put_repeats(struct exporter *exporter, const struct call *call)
 {
-    SCOPED char *name = text_format("%s, %s times", call->function->name, text_number(call_weight(call)).text);
+    SCOPED char *name =
+        text_format("%s, %s times", call->function->name, text_number(call_weight(call)).text);
     exporter->last_id++;
     for (int is_end = 0; is_end < 2; is_end++) {
         begin_event(exporter, is_end ? 'e' : 'b', name, call->rank, call->thread);
-        put_time(exporter, is_end ? trace_aligned_time(call->left, call->values[F_REPEATED_FOR]) : call->entered);
-        fprintf(exporter->to, ",\"cat\":\"polling\",\"id2\":{\"local\":\"0x%" PRIx64 "\"}}", exporter->last_id);
+        put_time(exporter,
+                 is_end ? trace_aligned_time(call->left, call->values[F_REPEATED_FOR]) : call->entered);
+        fprintf(exporter->to, ",\"cat\":\"polling\",\"id2\":{\"local\":\"0x%" PRIx64 "\"}}",
+                exporter->last_id);
     }
 }
 

@@ -19,8 +19,8 @@ static json_t *nodes_facts(const struct trace *trace)
             if (trace->processes[rank].node == (int)node)
                 ranges_add(&ranks, rank);
         const char *host = trace->nodes.items[node];
-        json_array_append_new(list, json_pack("{so so}", "name", fact_text(*host ? host : "unknown host"), "ranks",
-                                              fact_ranks(&ranks)));
+        json_array_append_new(list, json_pack("{so so}", "name", fact_text(*host ? host : "unknown host"),
+                                              "ranks", fact_ranks(&ranks)));
         free(ranks.items);
     }
     return list;
@@ -46,7 +46,8 @@ static json_t *endings_facts(const struct trace *trace)
             if (trace_ended(trace, rank, endings[i][0]))
                 ranges_add(&ranks, rank);
         if (ranks.count)
-            json_array_append_new(list, json_pack("{ss so}", "name", endings[i][1], "ranks", fact_ranks(&ranks)));
+            json_array_append_new(list,
+                                  json_pack("{ss so}", "name", endings[i][1], "ranks", fact_ranks(&ranks)));
         free(ranks.items);
     }
     return list;
@@ -74,8 +75,9 @@ static json_t *functions_facts(const struct trace *trace)
 /* The loaded libraries that hint at how data travelled. */
 static json_t *transports_facts(const char *modules)
 {
-    static const char *const prefixes[] = {"mca_pml_",  "mca_btl_",   "mca_mtl_", "libucp.", "libuct_", "libfabric.",
-                                           "libibverbs", "libpsm",    "libcxi",   "libefa",  "libxpmem"};
+    static const char *const prefixes[] = {"mca_pml_", "mca_btl_",   "mca_mtl_",   "libucp.",
+                                           "libuct_",  "libfabric.", "libibverbs", "libpsm",
+                                           "libcxi",   "libefa",     "libxpmem"};
     SCOPED char *copy = text_copy(modules), *found = text_copy("");
     for (char *rest = copy, *path; (path = strtok_r(rest, "\n", &rest));)
         for (size_t i = 0; i < LENGTH_OF(prefixes); i++)
@@ -100,10 +102,11 @@ json_t *circumstances_facts(const struct trace *trace)
     SCOPED char *layout_text = layout_brief_name(&layout);
     const char *library = trace_any_property(trace, PROPERTY_LIBRARY),
                *modules = trace_any_property(trace, PROPERTY_MODULES);
-    json_t *run = json_pack("{si si ss sI sf so so so so}", "ranks", trace->ranks, "nodeCount", layout.nodes,
-                            "layout", layout_text, "calls", (json_int_t)trace->calls, "seconds",
-                            (double)trace->duration / 1e9, "started", start_fact(trace), "nodes",
-                            nodes_facts(trace), "endings", endings_facts(trace), "functions", functions_facts(trace));
+    json_t *run =
+        json_pack("{si si ss sI sf so so so so}", "ranks", trace->ranks, "nodeCount", layout.nodes, "layout",
+                  layout_text, "calls", (json_int_t)trace->calls, "seconds", (double)trace->duration / 1e9,
+                  "started", start_fact(trace), "nodes", nodes_facts(trace), "endings", endings_facts(trace),
+                  "functions", functions_facts(trace));
     layout_release(&layout);
     json_object_set_new(run, "program", fact_text(trace_any_property(trace, PROPERTY_PROGRAM)));
     json_object_set_new(run, "library", fact_text(library));

@@ -35,7 +35,8 @@ bool document_may_go_to(const char *path)
     if (!S_ISREG(status.st_mode))
         return fail("%s is not a plain file; give -o another name", path);
     return !status.st_size || (status.st_size < LARGEST_REPORT && is_unedited_report(path)) ||
-           fail("%s exists, and is not a report or has been edited; remove it, or give -o another name", path);
+           fail("%s exists, and is not a report or has been edited; remove it, or give -o another name",
+                path);
 }
 
 bool document_save(const char *path, document_writer *write, const json_t *facts)

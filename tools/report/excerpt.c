@@ -44,7 +44,8 @@ static void choose_ranks(struct excerpt *excerpt, const struct reading *reading,
 
 /* Counts a rank's records up to the focus: by number on its own rank, which tells its time, and by that time
  * on the others. */
-static bool count_to_focus(struct trace *trace, int rank, struct call_place focus, int64_t *time, int64_t *count)
+static bool count_to_focus(struct trace *trace, int rank, struct call_place focus, int64_t *time,
+                           int64_t *count)
 {
     struct rank_reader *reader = rank_reader_open(trace, rank);
     *count = 0;
@@ -72,7 +73,8 @@ bool excerpt_choose(struct excerpt *excerpt, const struct reading *reading, int6
     if (total <= most_calls)
         share = total;
     /* Ranks enter a hang one by one, and stay there to the end. */
-    bool seeks = excerpt->focus.function && share < total && diagnosis_verdict(&reading->diagnosis) != VERDICT_HANG;
+    bool seeks =
+        excerpt->focus.function && share < total && diagnosis_verdict(&reading->diagnosis) != VERDICT_HANG;
     if (seeks && !count_to_focus(trace, excerpt->focus.rank, excerpt->focus, &time, &before))
         return false;
     for (int rank = 0; rank < trace->ranks; rank++) {

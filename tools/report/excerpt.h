@@ -10,7 +10,7 @@ struct stretch {
 };
 
 struct excerpt {
-    struct call_place focus; /* has no function if no call stands out */
+    struct call_place focus;   /* has no function if no call stands out */
     struct stretch *stretches; /* by rank; to be freed */
 };
 

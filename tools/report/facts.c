@@ -43,11 +43,12 @@ static void count_record(void *context, struct call *call, const struct match_st
 static json_t *conclusions(const struct reading *reading, const struct traffic *traffic, const char *name)
 {
     const struct diagnosis *diagnosis = &reading->diagnosis;
-    return json_pack("{ss so ss sb sb so so so so so so}", "version", MPIREPLAY_VERSION, "name", fact_text(name),
-                     "verdict", verdict_name(diagnosis_verdict(diagnosis)), "running", diagnosis->running,
-                     "replay", reading->is_replay, "failures", failures_facts(diagnosis), "findings",
-                     findings_facts(diagnosis), "waits", waits_facts(reading), "stacks", stacks_facts(reading),
-                     "traffic", traffic_facts(traffic), "run", circumstances_facts(reading->trace));
+    return json_pack("{ss so ss sb sb so so so so so so}", "version", MPIREPLAY_VERSION, "name",
+                     fact_text(name), "verdict", verdict_name(diagnosis_verdict(diagnosis)), "running",
+                     diagnosis->running, "replay", reading->is_replay, "failures", failures_facts(diagnosis),
+                     "findings", findings_facts(diagnosis), "waits", waits_facts(reading), "stacks",
+                     stacks_facts(reading), "traffic", traffic_facts(traffic), "run",
+                     circumstances_facts(reading->trace));
 }
 
 json_t *facts_gather(struct trace *trace, const char *name, int64_t timeline_calls)

@@ -64,16 +64,18 @@ static void put_list_item(FILE *to, const char *label, const json_t *texts, cons
 
 static void put_title(FILE *to, const json_t *failure, const json_t *run)
 {
-    const char *what = !failure                                  ? "No failure recorded"
-                       : says(failure, "kind", "crash")          ? "Crash"
-                       : says(failure, "kind", "hang")           ? "Hang"
-                       : says(failure, "kind", "wrong-answer")   ? "Wrong answer"
-                                                                 : "Job stopped";
+    const char *what = !failure                                ? "No failure recorded"
+                       : says(failure, "kind", "crash")        ? "Crash"
+                       : says(failure, "kind", "hang")         ? "Hang"
+                       : says(failure, "kind", "wrong-answer") ? "Wrong answer"
+                                                               : "Job stopped";
     fprintf(to, "# %s", what);
     if (*text_at(failure, "call"))
         put_span(to, " in ", text_at(failure, "call"), "");
-    fprintf(to, " on %s rank%s\n\n", text_number(number_at(run, "ranks")).text, text_plural(number_at(run, "ranks")));
-    fputs("<!-- Before you post this, answer each FILL IN, and look over the paths and host names. -->\n\n", to);
+    fprintf(to, " on %s rank%s\n\n", text_number(number_at(run, "ranks")).text,
+            text_plural(number_at(run, "ranks")));
+    fputs("<!-- Before you post this, answer each FILL IN, and look over the paths and host names. -->\n\n",
+          to);
     if (says(failure, "blame", "application"))
         fputs("> The trace puts the fault in the application, so this may not be one for the library's "
               "maintainers.\n\n",
@@ -85,7 +87,8 @@ static void put_library(FILE *to, const json_t *run)
     put_span(to, "## Background information\n\n### Library and version\n\n", text_at(run, "library"), "\n\n");
     fputs("### How it was installed\n\n", to);
     put_list_item(to, "Loaded from", json_object_get(run, "libraryPaths"), "not recorded");
-    fputs("- " FILL_IN "whether it is a distribution's package, or was built from a tarball or a git clone, and "
+    fputs("- " FILL_IN
+          "whether it is a distribution's package, or was built from a tarball or a git clone, and "
           "with which configure options\n",
           to);
     if (says(run, "implementation", "Open MPI"))
@@ -101,8 +104,8 @@ static void put_system(FILE *to, const json_t *run)
           "- Hardware: " FILL_IN "see `lscpu`\n"
           "- Network: " FILL_IN "such as shared memory alone, Ethernet or InfiniBand\n",
           to);
-    put_list_item(to, "Transport libraries loaded, though perhaps not used", json_object_get(run, "transports"),
-                  "none recorded");
+    put_list_item(to, "Transport libraries loaded, though perhaps not used",
+                  json_object_get(run, "transports"), "none recorded");
     put_list_item(to, "Tuning variables", json_object_get(run, "tuning"), "none recorded");
     int64_t node_count = number_at(run, "nodeCount");
     fprintf(to, "- Layout: `%s`, on %s node%s\n", text_at(run, "layout"), text_number(node_count).text,
@@ -121,8 +124,9 @@ static void put_problems(FILE *to, const json_t *problems)
 {
     for (size_t i = 0; i < MIN(json_array_size(problems), FINDINGS_SHOWN); i++) {
         const json_t *problem = json_array_get(problems, i), *details = json_object_get(problem, "details");
-        SCOPED char *text = text_format("%s: %s (%s)\n", text_at(problem, "kind"), text_at(problem, "headline"),
-                                        says(problem, "blame", "unknown") ? "fault unknown" : text_at(problem, "blame"));
+        SCOPED char *text =
+            text_format("%s: %s (%s)\n", text_at(problem, "kind"), text_at(problem, "headline"),
+                        says(problem, "blame", "unknown") ? "fault unknown" : text_at(problem, "blame"));
         for (size_t line = 0; line < json_array_size(details); line++)
             text_append(&text, "%s\n", json_string_value(json_array_get(details, line)));
         put_block(to, "text", text);
@@ -136,8 +140,8 @@ static void put_stacks(FILE *to, const json_t *stacks)
         SCOPED char *text = text_copy("");
         for (size_t at = 0; at < json_array_size(frames); at++) {
             const json_t *frame = json_array_get(frames, at);
-            text_append(&text, "%s%s%s\n", text_at(frame, "function"), *text_at(frame, "function") ? "  " : "",
-                        text_at(frame, "where"));
+            text_append(&text, "%s%s%s\n", text_at(frame, "function"),
+                        *text_at(frame, "function") ? "  " : "", text_at(frame, "where"));
         }
         fprintf(to, "<details><summary>Stack of %s</summary>\n\n", text_at(stack, "ranks"));
         put_block(to, "text", text);
@@ -147,11 +151,11 @@ static void put_stacks(FILE *to, const json_t *stacks)
 
 static void put_what_happens(FILE *to, const json_t *facts, const json_t *run)
 {
-    const json_t *failures = json_object_get(facts, "failures"), *findings = json_object_get(facts, "findings"),
-                 *shown = json_object_get(findings, "shown");
+    const json_t *failures = json_object_get(facts, "failures"),
+                 *findings = json_object_get(facts, "findings"), *shown = json_object_get(findings, "shown");
     fputs("## Details of the problem\n\n### What happens\n\n", to);
     if (json_is_true(json_object_get(facts, "replay")))
-        fputs("This run is a replay: with none of the application's code, it", to);
+        fputs("A replay, with none of the application's code,", to);
     else
         put_span(to, "The program ", text_at(run, "program"), "");
     fprintf(to, " made %s MPI calls in %.3f s%s.\n\n", text_number(number_at(run, "calls")).text,
@@ -159,7 +163,8 @@ static void put_what_happens(FILE *to, const json_t *facts, const json_t *run)
             json_is_true(json_object_get(facts, "running")) ? ", and was still running" : "");
     put_problems(to, failures);
     if (!json_array_size(failures))
-        fputs("The trace shows no failure. " FILL_IN "what went wrong. A replay also checks reductions, which a "
+        fputs("The trace shows no failure. " FILL_IN
+              "what went wrong. A replay also checks reductions, which a "
               "recording cannot.\n\n",
               to);
     put_stacks(to, json_object_get(json_object_get(facts, "stacks"), "shown"));
@@ -174,10 +179,12 @@ static void put_what_happens(FILE *to, const json_t *facts, const json_t *run)
 static void put_expectation(FILE *to, const json_t *failure)
 {
     const char *expected = FILL_IN "what you expected instead.";
-    if (*text_at(failure, "call") && !says(failure, "blame", "application") && !says(failure, "kind", "stopped"))
-        expected = says(failure, "kind", "hang")    ? "The calls complete."
-                   : says(failure, "kind", "crash") ? "The call returns without an error."
-                                                    : "The call gives the result that the MPI standard defines.";
+    if (*text_at(failure, "call") && !says(failure, "blame", "application") &&
+        !says(failure, "kind", "stopped"))
+        expected = says(failure, "kind", "hang") ? "The calls complete."
+                   : says(failure, "kind", "crash")
+                       ? "The call returns without an error."
+                       : "The call gives the result that the MPI standard defines.";
     fprintf(to, "### What should happen\n\n%s\n\n", expected);
 }
 
@@ -204,13 +211,17 @@ static void put_steps(FILE *to, const json_t *facts, const json_t *failure)
     if (says(failure, "kind", "crash") && !*text_at(failure, "call"))
         fputs("The crash is outside any MPI call, so a replay may well end cleanly.\n\n", to);
     fprintf(to,
-            "The run was recorded with mpireplay %s. A replay makes the same MPI calls without the application, on "
+            "The run was recorded with mpireplay %s. A replay makes the same MPI calls without the "
+            "application, on "
             "the library whose `mpiexec` is on the path, and exits with 1 if it fails.%s\n\n",
             text_at(facts, "version"),
-            json_is_true(json_object_get(facts, "replay")) ? " `RECORDING` is the trace that was replayed." : "");
+            json_is_true(json_object_get(facts, "replay")) ? " `RECORDING` is the trace that was replayed."
+                                                           : "");
     SCOPED char *replay = text_format("mpireplay %s\n", trace);
     put_block(to, "shell", replay);
-    fputs("These make the trace into one file, which `mpireplay` takes as it is, and into a small C program:\n\n", to);
+    fputs("These make the trace into one file, which `mpireplay` takes as it is, and into a small C "
+          "program:\n\n",
+          to);
     SCOPED char *attach = text_format("mpitrace pack %s\nmpitrace reduce %s -o small\n"
                                       "mpitrace export small -o reproducer.c\n",
                                       trace, trace);
@@ -220,7 +231,8 @@ static void put_steps(FILE *to, const json_t *facts, const json_t *failure)
 
 void markdown_write(FILE *to, const json_t *facts)
 {
-    const json_t *run = json_object_get(facts, "run"), *failure = json_array_get(json_object_get(facts, "failures"), 0);
+    const json_t *run = json_object_get(facts, "run"),
+                 *failure = json_array_get(json_object_get(facts, "failures"), 0);
     put_title(to, failure, run);
     put_library(to, run);
     put_system(to, run);

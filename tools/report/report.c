@@ -51,7 +51,8 @@ static bool report(const char *trace_path, const char *output, int64_t calls)
     json_t *facts = trace ? facts_gather(trace, trace_path, writer == html_write ? calls : 0) : NULL;
     bool saved = facts && document_save(output, writer, facts);
     if (saved)
-        printf("wrote %s%s\n", output, writer == markdown_write ? "; answer each FILL IN before you post it" : "");
+        printf("wrote %s%s\n", output,
+               writer == markdown_write ? "; answer each FILL IN before you post it" : "");
     json_decref(facts);
     trace_close(trace);
     return saved;

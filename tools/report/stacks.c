@@ -37,8 +37,8 @@ static json_t *frames_facts(const struct trace *trace, int rank)
         SCOPED char *where = site.line ? describe_site(&site) : text_copy(site.place);
         if (!site.line && !has_crashed && !is_own && strrchr(where, '+'))
             *strrchr(where, '+') = '\0';
-        json_t *frame =
-            json_pack("{so so sb}", "function", fact_text(site.function), "where", fact_text(where), "own", is_own);
+        json_t *frame = json_pack("{so so sb}", "function", fact_text(site.function), "where",
+                                  fact_text(where), "own", is_own);
         if (json_equal(frame, before))
             json_decref(frame);
         else
@@ -68,7 +68,8 @@ json_t *stacks_facts(const struct reading *reading)
 {
     ARRAY(struct stack) stacks = {0};
     struct map known = {0};
-    int failed_rank = reading->diagnosis.failures.count ? reading->diagnosis.failures.items[0].place.rank : -1;
+    int failed_rank =
+        reading->diagnosis.failures.count ? reading->diagnosis.failures.items[0].place.rank : -1;
     for (int rank = 0; rank < reading->trace->ranks; rank++) {
         if (!*trace_property(reading->trace, rank, PROPERTY_STACK) || is_stale(reading, rank))
             continue;
@@ -90,7 +91,8 @@ json_t *stacks_facts(const struct reading *reading)
     array_each (stack, &stacks) {
         if (json_array_size(list) < STACKS_SHOWN)
             json_array_append_new(list, json_pack("{so sI sO}", "ranks", fact_ranks(&stack->ranks), "count",
-                                                  (json_int_t)ranges_count(&stack->ranks), "frames", stack->frames));
+                                                  (json_int_t)ranges_count(&stack->ranks), "frames",
+                                                  stack->frames));
         else
             more += ranges_count(&stack->ranks);
         json_decref(stack->frames);

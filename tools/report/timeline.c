@@ -68,25 +68,29 @@ static void on_call(void *context, struct call *call, const struct match_step *s
     const struct trace *trace = timeline->trace;
     const struct stretch *stretch = &timeline->excerpt.stretches[call->rank];
     int64_t record = timeline->records[call->rank]++;
-    if (record < stretch->first || record >= stretch->end)
+    /* A replay's note has the number of the call before it, which is the one to mark. */
+    if (record < stretch->first || record >= stretch->end || call->function->family == FAMILY_FINDING)
         return;
     int64_t left = call_returned(call) ? trace_aligned_time(call->left, call->values[F_REPEATED_FOR])
                                        : MAX(call->left, trace_last_alive(trace, call->rank));
     SCOPED char *site = describe_site(trace_site(trace, call->values[F_SITE]));
-    map_put_index(&timeline->call_rows, hash_words(call->rank, call->number), json_array_size(timeline->calls));
-    json_array_append_new(timeline->calls,
-                          json_pack("[iiiIIIIIIIIi]", call->rank, call->thread, call->depth, (json_int_t)call->number,
-                                    (json_int_t)(call->entered - trace->start), (json_int_t)MAX(0, left - call->entered),
-                                    text_row(timeline, kind_of(call->function)), call_text_row(timeline, call),
-                                    text_row(timeline, site), (json_int_t)call_weight(call),
-                                    (json_int_t)call->values[F_ORIGIN], call_returned(call)));
+    map_put_index(&timeline->call_rows, hash_words(call->rank, call->number),
+                  json_array_size(timeline->calls));
+    json_array_append_new(
+        timeline->calls,
+        json_pack("[iiiIIIIIIIIi]", call->rank, call->thread, call->depth, (json_int_t)call->number,
+                  (json_int_t)(call->entered - trace->start), (json_int_t)MAX(0, left - call->entered),
+                  text_row(timeline, kind_of(call->function)), call_text_row(timeline, call),
+                  text_row(timeline, site), (json_int_t)call_weight(call), (json_int_t)call->values[F_ORIGIN],
+                  call_returned(call)));
 }
 
 static void on_message(void *context, const struct transfer *send, const struct transfer *receive)
 {
     struct timeline *timeline = context;
     json_int_t from = call_row(timeline, send->place.rank, send->place.number),
-               to = call_row(timeline, receive->place.rank, receive->done ? receive->end_number : receive->place.number);
+               to = call_row(timeline, receive->place.rank,
+                             receive->done ? receive->end_number : receive->place.number);
     if (from >= 0 && to >= 0 && (int64_t)json_array_size(timeline->messages) < timeline->most_messages)
         json_array_append_new(timeline->messages,
                               json_pack("[IIIIi]", from, to, (json_int_t)buffer_bytes(&send->exchange.send),
@@ -101,10 +105,11 @@ static json_t *ranks_facts(const struct timeline *timeline)
         const struct stretch *stretch = &timeline->excerpt.stretches[rank];
         if (stretch->is_shown)
             json_array_append_new(
-                list, json_pack("{si si sb sb so sI}", "rank", rank, "node", trace->processes[rank].node, "cutBefore",
-                                stretch->first > 0, "cutAfter", stretch->end < timeline->records[rank], "ending",
-                                fact_text(trace_property(trace, rank, PROPERTY_ENDING)), "lastSeen",
-                                (json_int_t)(trace_last_alive(trace, rank) - trace->start)));
+                list,
+                json_pack("{si si sb sb so sI}", "rank", rank, "node", trace->processes[rank].node,
+                          "cutBefore", stretch->first > 0, "cutAfter", stretch->end < timeline->records[rank],
+                          "ending", fact_text(trace_property(trace, rank, PROPERTY_ENDING)), "lastSeen",
+                          (json_int_t)MAX(0, trace_last_alive(trace, rank) - trace->start)));
     }
     return list;
 }
@@ -127,9 +132,9 @@ static json_t *finished_facts(const struct timeline *timeline, const struct diag
         mark(suspect, timeline, (*finding)->other);
     }
     struct call_place focus = timeline->excerpt.focus;
-    return json_pack("{so sO sO sO so so sI}", "ranks", ranks_facts(timeline), "calls", timeline->calls, "messages",
-                     timeline->messages, "texts", timeline->texts, "failed", failed, "suspect", suspect, "focus",
-                     focus.function ? call_row(timeline, focus.rank, focus.number) : -1);
+    return json_pack("{so sO sO sO so so sI}", "ranks", ranks_facts(timeline), "calls", timeline->calls,
+                     "messages", timeline->messages, "texts", timeline->texts, "failed", failed, "suspect",
+                     suspect, "focus", focus.function ? call_row(timeline, focus.rank, focus.number) : -1);
 }
 
 json_t *timeline_facts(const struct reading *reading, int64_t most_calls)
@@ -142,7 +147,8 @@ json_t *timeline_facts(const struct reading *reading, int64_t most_calls)
                                 .texts = json_array()};
     struct matcher *matcher = matcher_new(reading->trace);
     matcher_observe(matcher, (struct observer){&timeline, .call = on_call, .message = on_message});
-    bool read = excerpt_choose(&timeline.excerpt, reading, most_calls) && matcher_read(matcher, reading->trace);
+    bool read =
+        excerpt_choose(&timeline.excerpt, reading, most_calls) && matcher_read(matcher, reading->trace);
     json_t *facts = read ? finished_facts(&timeline, &reading->diagnosis) : NULL;
     matcher_free(matcher);
     json_decref(timeline.calls);

@@ -43,7 +43,8 @@ static void add_collective(struct traffic *traffic, const struct transfer *membe
         add_block(traffic, group, member->position, member->root, buffer_bytes(&member->exchange.send));
     else if (family == FAMILY_ALLGATHER || family == FAMILY_ALLTOALL)
         for (int block = 0; block < receive->count; block++)
-            add_block(traffic, group, vantage_peer_of_block(&member->vantage, member->place.function, false, block),
+            add_block(traffic, group,
+                      vantage_peer_of_block(&member->vantage, member->place.function, false, block),
                       member->position, block_bytes(buffer_block(receive, block)));
 }
 
@@ -95,14 +96,16 @@ json_t *traffic_facts(const struct traffic *traffic)
             for (int to = 0; to < traffic->bins; to++) {
                 const struct cell *cell = &traffic->cells[layer][from][to];
                 if (cell->count)
-                    json_array_append_new(cells, json_pack("[iifI]", from, to, cell->bytes, (json_int_t)cell->count));
+                    json_array_append_new(
+                        cells, json_pack("[iifI]", from, to, cell->bytes, (json_int_t)cell->count));
             }
         }
         if (json_array_size(cells))
             json_array_append_new(layers, json_pack("{ss sO}", "name", names[layer], "cells", cells));
         json_decref(cells);
     }
-    return json_pack("{si si so}", "bins", traffic->bins, "ranksABin", traffic->ranks_a_bin, "layers", layers);
+    return json_pack("{si si so}", "bins", traffic->bins, "ranksABin", traffic->ranks_a_bin, "layers",
+                     layers);
 }
 
 void traffic_free(struct traffic *traffic)

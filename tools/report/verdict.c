@@ -26,8 +26,8 @@ static void append_count(char **text, const struct finding *finding)
 static json_t *problem_facts(const char *kind, const char *headline, enum blame blame, const char *details,
                              struct call_place place)
 {
-    return json_pack("{so so ss so ss? si sI}", "kind", fact_text(kind), "headline", fact_text(headline), "blame",
-                     blame_name(blame), "details", fact_lines(details), "call",
+    return json_pack("{so so ss so ss? si sI}", "kind", fact_text(kind), "headline", fact_text(headline),
+                     "blame", blame_name(blame), "details", fact_lines(details), "call",
                      place.function ? place.function->name : NULL, "rank", place.rank, "number",
                      (json_int_t)place.number);
 }
@@ -67,8 +67,8 @@ json_t *findings_facts(const struct diagnosis *diagnosis)
         append_place(&details, diagnosis, finding->place);
         append_place(&details, diagnosis, finding->other);
         append_count(&details, finding);
-        json_array_append_new(list,
-                              problem_facts(finding->kind, finding->text, finding->blame, details, finding->place));
+        json_array_append_new(
+            list, problem_facts(finding->kind, finding->text, finding->blame, details, finding->place));
     }
     return json_pack("{so sI}", "shown", list, "more", MAX(0, count - FINDINGS_SHOWN));
 }

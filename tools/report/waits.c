@@ -45,13 +45,14 @@ static const struct transfer *telling_transfer(const struct last_wait *wait)
 static uint64_t key_of(const struct last_wait *wait, enum likeness likeness)
 {
     const struct transfer *transfer = telling_transfer(wait);
-    uint64_t call = hash_words((int64_t)wait->place.function, likeness == SAME_FUNCTION ? 0 : wait->place.site);
+    uint64_t call =
+        hash_words((int64_t)wait->place.function, likeness == SAME_FUNCTION ? 0 : wait->place.site);
     if (!transfer || likeness != SAME_TRANSFER)
         return call;
     /* Keeping the two ends of a pair apart shows who waits for whom. */
     bool looks_up = (transfer->sends ? transfer->dest : transfer->source) > transfer->position;
-    return hash_words((int64_t)call, (int64_t)transfer->place.function, looks_up, transfer->comm, transfer->send_tag,
-                      transfer->receive_tag, buffer_bytes(&transfer->exchange.send));
+    return hash_words((int64_t)call, (int64_t)transfer->place.function, looks_up, transfer->comm,
+                      transfer->send_tag, transfer->receive_tag, buffer_bytes(&transfer->exchange.send));
 }
 
 /* Returns whether all found a group of their like. */
@@ -104,7 +105,7 @@ static void add_edges(struct graph *graph)
     }
 }
 
-static char *describe_transfer(const struct trace *trace, const struct transfer *transfer)
+static char *describe_transfer(const struct transfer *transfer)
 {
     char *text = text_copy("");
     if (!transfer)
@@ -116,8 +117,8 @@ static char *describe_transfer(const struct trace *trace, const struct transfer 
         text_append(&text, "%s, ", text_bytes(buffer_bytes(&transfer->exchange.send)).text);
     if ((transfer->sends || transfer->receives) && !transfer->signal)
         text_append(&text, tag == C_ANY_TAG ? "any tag, " : "tag %" PRId64 ", ", tag);
-    SCOPED char *comm = describe_comm(trace, transfer->comm);
-    text_append(&text, "on %s", comm);
+    if (*text)
+        *strrchr(text, ',') = '\0';
     return text;
 }
 
@@ -134,15 +135,17 @@ static json_t *node_facts(const struct graph *graph, int index)
     bool has_one_site = !is_finished && graph->likeness != SAME_FUNCTION;
     bool has_one_transfer = !is_finished && graph->likeness == SAME_TRANSFER;
     SCOPED char *site = describe_site(has_one_site ? trace_site(trace, wait->place.site) : NULL);
-    SCOPED char *what = describe_transfer(trace, has_one_transfer ? telling_transfer(wait) : NULL);
+    const struct transfer *transfer = has_one_transfer ? telling_transfer(wait) : NULL;
+    SCOPED char *what = describe_transfer(transfer);
+    SCOPED char *comm = transfer && transfer->comm ? describe_comm(trace, transfer->comm) : text_copy("");
     json_t *edges = json_array();
     for (int other = 0; other < NODES; other++)
         if (node->waits_for[other])
             json_array_append_new(edges, json_integer(other));
-    return json_pack("{si so ss so so so so sb}", "id", index, "ranks", fact_ranks(&node->ranks), "call", call,
-                     "site", fact_text(site), "what", fact_text(what), "awaited",
-                     node->awaited.count ? fact_ranks(&node->awaited) : json_null(), "edges", edges, "finished",
-                     is_finished);
+    return json_pack("{si so ss so so so so so sb}", "id", index, "ranks", fact_ranks(&node->ranks), "call",
+                     call, "site", fact_text(site), "what", fact_text(what), "comm", fact_text(comm),
+                     "awaited", node->awaited.count ? fact_ranks(&node->awaited) : json_null(), "edges",
+                     edges, "finished", is_finished);
 }
 
 json_t *waits_facts(const struct reading *reading)

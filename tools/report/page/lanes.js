@@ -24,21 +24,26 @@ function makeLanes(ranks, calls) {
         threads[0] ??= [];
         threads.forEach((own, thread) => {
             own.sort((one, other) => one.start - other.start || one.depth - other.depth);
-            own.forEach(call => call.lane = lanes.length);
+            for (const call of own) {
+                call.lane = lanes.length;
+                call.failed ||= !call.returned && rank.ending === 'signal' && threads.length === 1;
+            }
             lanes.push({...rank, thread, calls: own, label: `${rank.rank}${threads.length > 1 ? `.${thread}` : ''}`,
+                hasFailed: own.some(call => call.failed),
+                endedItself: ['signal', 'abort', 'exit'].includes(rank.ending),
                 showsEnding: !thread && !rank.cutAfter && !['finalized', 'missing'].includes(rank.ending)});
         });
     }
     return lanes;
 }
 
-// Maps times to positions from 0 to 1, and back. Each gap between two events gets the room that `weigh` gives.
+// Maps times to positions from 0 to 1, and back. Each gap between two events has a width of its own.
 class TimeScale {
-    constructor(times, weigh) {
+    constructor(times, widths) {
         this.times = times;
         const sums = new Float64Array(times.length);
         for (let i = 1; i < times.length; i++)
-            sums[i] = sums[i - 1] + weigh(times[i] - times[i - 1]);
+            sums[i] = sums[i - 1] + widths[i - 1];
         this.positions = sums.map(sum => sum / sums.at(-1));
     }
 
@@ -57,14 +62,25 @@ class TimeScale {
 }
 
 // Calls take microseconds and hangs take seconds, so the compressed scale gives long gaps logarithmic room.
-function makeScales(lanes, calls) {
-    const moments = new Set(lanes.filter(lane => lane.showsEnding).map(lane => lane.lastSeen));
-    calls.forEach(call => moments.add(call.start).add(call.end));
-    if (moments.size < 2)
-        moments.add(0).add(1);
-    const times = Float64Array.from(moments).sort();
-    const gaps = times.slice(1).map((time, i) => time - times[i]).sort(), usual = gaps[gaps.length >> 1];
-    return {linear: new TimeScale(times, gap => gap), compressed: new TimeScale(times, gap => Math.log1p(gap / usual))};
+// When each killed rank was last seen is chance; the wait for that is one gap, wide enough to read.
+function makeScales(lanes) {
+    const SHARE_OF_LAST_WAIT = 0.25, moments = new Set();
+    let lastSeen = 0;
+    for (const lane of lanes) {
+        lane.calls.forEach(call => moments.add(call.start).add(call.returned ? call.end : call.start));
+        if (lane.showsEnding && lane.endedItself)
+            moments.add(lane.lastSeen);
+        lastSeen = lane.calls.reduce((latest, call) => Math.max(latest, call.end), lastSeen);
+        lastSeen = Math.max(lastSeen, lane.showsEnding ? lane.lastSeen : 0);
+    }
+    const endsWaiting = !moments.has(lastSeen);
+    if (moments.add(lastSeen).size < 2)
+        moments.add(lastSeen + 1);
+    const times = Float64Array.from(moments).sort(), gaps = times.slice(1).map((time, i) => time - times[i]);
+    const usual = gaps.slice().sort()[gaps.length >> 1], widths = gaps.map(gap => Math.log1p(gap / usual));
+    if (endsWaiting && gaps.at(-1) > usual)
+        widths[widths.length - 1] += SHARE_OF_LAST_WAIT * widths.reduce((sum, width) => sum + width);
+    return {linear: new TimeScale(times, gaps), compressed: new TimeScale(times, widths)};
 }
 
 const callName = call => call.text.split('(', 1)[0];

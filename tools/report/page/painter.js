@@ -1,7 +1,8 @@
 // Draws one view of the timeline.
 
 const GUTTER = 52, AXIS = 24, RIGHT_MARGIN = 64;
-const ENDING_WORDS = {signal: 'crashed', abort: 'aborted', exit: 'exited', incomplete: 'cut off'};
+const ENDING_WORDS =
+    new Map([['signal', 'crashed'], ['abort', 'aborted'], ['exit', 'exited'], ['incomplete', 'cut off']]);
 
 class Painter {
     constructor(timeline) {
@@ -66,7 +67,8 @@ class Painter {
         const timeAt = x => timeline.scale.time(timeline.positionAt(x));
         this.write('rank', GUTTER - 8, AXIS / 2, colours.faint, 'right');
         for (let x = GUTTER; x < timeline.width - 90 && timeline.positionAt(x) <= 1; x += SPACING) {
-            const step = Math.min(timeAt(x + SPACING) - timeAt(x) || Infinity, timeAt(x) - timeAt(x - SPACING) || Infinity);
+            const stepTo = other => Math.abs(timeAt(other) - timeAt(x)) || Infinity;
+            const step = Math.min(stepTo(x - SPACING), stepTo(x + SPACING));
             pen.fillStyle = colours.line;
             pen.fillRect(x, 4, 1, timeline.height);
             this.write(formatTime(timeAt(x), step), x + 5, AXIS / 2, colours.faint);
@@ -96,13 +98,14 @@ class Painter {
         pen.fillRect(left, top, width, height);
         if (call.suspect && !call.failed)
             this.outline(call, colours.suspect);
-        if (width < 30 || height < 11)
+        if (width < 24 || height < 11)
             return;
         const name = callName(call), full = name + (call.times > 1 ? ` ×${formatNumber(call.times)}` : '');
         const label = [call.site && `${full}   ${call.site}`, full, name.replace('MPI_', '')]
-            .find(text => text && pen.measureText(text).width < width - 10);
+            .find(text => text && pen.measureText(text).width < width - 6);
+        const ink = call.failed ? '#fff' : colours['on-call'];
         if (label)
-            this.write(label, Math.max(left, GUTTER) + 4, top + height / 2 + 0.5, call.failed ? '#fff' : colours['on-call']);
+            this.write(label, Math.max(left, GUTTER) + 4, top + height / 2 + 0.5, ink);
     }
 
     paintLane(lane, index) {
@@ -126,11 +129,11 @@ class Painter {
         if (!lane.showsEnding)
             return;
         const x = timeline.x(timeline.scale.position(lane.lastSeen));
-        const colour = ['signal', 'abort', 'exit'].includes(lane.ending) ? colours.failed : colours.faint;
+        const colour = lane.endedItself ? colours.failed : colours.faint;
         pen.fillStyle = colour;
         pen.fillRect(x, timeline.y(index), 2, timeline.laneHeight);
         if (hasRoom)
-            this.write(Object.hasOwn(ENDING_WORDS, lane.ending) ? ENDING_WORDS[lane.ending] : lane.ending, x + 6, middle, colour);
+            this.write(ENDING_WORDS.get(lane.ending) ?? lane.ending, x + 6, middle, colour);
     }
 
     // One that never arrived is dashed, and ends where both sides had begun.
@@ -167,9 +170,12 @@ class Painter {
         }
         const stride = seen.size / MOST_ARROWS, all = [...seen];
         pen.strokeStyle = pen.fillStyle = this.colours.text;
-        pen.globalAlpha = clamp(6 / Math.sqrt(seen.size), 0.13, 0.75);
-        for (let at = 0; at < all.length; at += Math.max(1, stride))
-            this.paintArrow(all[Math.floor(at)], stride <= 1);
+        const isInView = call => call.lane >= this.firstLane && call.lane < this.firstLane + this.lanes.length;
+        for (let at = 0; at < all.length; at += Math.max(1, stride)) {
+            const message = all[Math.floor(at)], isWhole = isInView(message.from) && isInView(message.to);
+            pen.globalAlpha = clamp(6 / Math.sqrt(seen.size), 0.13, 0.75) / (isWhole ? 1 : 6);
+            this.paintArrow(message, stride <= 1);
+        }
         pen.globalAlpha = 1;
         pen.setLineDash([]);
     }

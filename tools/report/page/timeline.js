@@ -7,9 +7,10 @@ class Timeline {
         this.canvas = byId('lanes');
         this.calls = readCalls(facts.timeline);
         this.lanes = makeLanes(facts.timeline.ranks, this.calls);
-        this.lanes.forEach(lane => lane.hasFailed = lane.calls.some(call => call.failed));
-        this.scales = makeScales(this.lanes, this.calls);
+        this.scales = makeScales(this.lanes);
         this.focus = this.calls[facts.timeline.focus];
+        const homeLane = this.lanes.find(lane => lane.rank === facts.failures[0]?.rank) ?? this.lanes[0];
+        this.home = this.focus ?? homeLane.calls.at(-1);
         this.width = this.canvas.clientWidth;
         this.height = AXIS + Math.min(TALLEST_CANVAS, this.lanes.length * TALLEST_LANE);
         this.useScale();
@@ -89,20 +90,21 @@ class Timeline {
         this.update();
     }
 
-    // Shows a call with those that led up to it. After a rank's last call, all that is left follows.
+    // Shows a call with those that led up to it. What follows gets less room than they do.
     centreOn(call) {
-        const BEFORE = 16, AFTER = 5, {calls} = this.lanes[call.lane], index = calls.indexOf(call);
+        const BEFORE = 12, AFTER = 4, {calls} = this.lanes[call.lane], index = calls.indexOf(call);
         this.from = index > BEFORE ? calls[index - BEFORE].left : calls[0].left;
         this.span = Math.max(call.right, calls[index + AFTER]?.right ?? 1) - this.from;
+        if (index > BEFORE)
+            this.span = Math.min(this.span, 1.8 * (call.left - this.from));
         this.laneHeight = Math.max(FOCUSED_LANE, (this.height - AXIS) / this.lanes.length);
         this.topLane = Math.round(call.lane - this.lanesInView / 2);
         this.update();
     }
 
     showFocus() {
-        const call = this.focus ?? this.lanes.find(lane => lane.calls.length)?.calls.at(-1);
-        if (call)
-            this.centreOn(call);
+        if (this.home)
+            this.centreOn(this.home);
         else
             this.showAll();
     }
@@ -127,7 +129,7 @@ class Timeline {
     }
 
     step(direction) {
-        const current = this.selected ?? this.focus ?? this.calls[0];
+        const current = this.selected ?? this.home;
         if (!current)
             return;
         const {calls} = this.lanes[current.lane];

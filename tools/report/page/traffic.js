@@ -84,6 +84,7 @@ function showTraffic(traffic, ranks) {
         return new Matrix(traffic, ranks);
     for (const id of ['layer', 'measure', 'matrix'])
         byId(id).hidden = true;
+    byId('traffic').classList.add('empty');
     byId('traffic-note').textContent = 'No call names both a sender and a receiver of data. ' +
         'Those like MPI_Allreduce leave the routes to the library.';
 }

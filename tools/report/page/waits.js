@@ -1,6 +1,6 @@
 // The wait-for graph: groups of ranks on an ellipse, with an arrow to each group that they wait for.
 
-const BOX = {width: 230, height: 102, letters: 31};
+const BOX = {width: 230, height: 118, letters: 31};
 
 function shape(tag, attributes, ...children) {
     const made = document.createElementNS(byId('wait-graph').namespaceURI, tag);
@@ -24,7 +24,7 @@ function inCycleOrder(nodes) {
 }
 
 function placeNodes(nodes) {
-    const count = nodes.length, across = count < 2 ? 0 : 80 + 45 * count, down = count < 3 ? 0 : 34 * count;
+    const count = nodes.length, across = count < 2 ? 0 : 80 + 45 * count, down = count < 3 ? 0 : 38 * count;
     nodes.forEach((node, index) => {
         const angle = Math.PI + 2 * Math.PI * index / count;
         node.x = across * Math.cos(angle);
@@ -51,8 +51,8 @@ function edgePath(from, to) {
 }
 
 function nodeShape(node) {
-    const lines = [['ranks', node.ranks], ['call', node.call], ['', node.what], ['', node.site],
-        ['', node.awaited && `for ${node.awaited}`]].filter(([, text]) => text);
+    const lines = [['ranks', node.ranks], ['call', node.call], ['', node.site], ['', node.what],
+        ['', node.comm && `on ${node.comm}`], ['', node.awaited && `waiting for ${node.awaited}`]].filter(([, text]) => text);
     return shape('g', {class: node.finished ? 'finished' : 'stuck', transform: `translate(${node.x} ${node.y})`},
         shape('title', {}, lines.map(([, text]) => text).join('\n')),
         shape('rect', {x: -BOX.width / 2, y: -BOX.height / 2, width: BOX.width, height: BOX.height, rx: 8}),
@@ -74,6 +74,7 @@ function showWaits(waits) {
     const {x, y, width, height} = graph.getBBox();
     graph.setAttribute('viewBox', `${x - 8} ${y - 8} ${width + 16} ${height + 16}`);
     graph.style.maxWidth = `${width + 16}px`;
+    byId('waits').style.flexBasis = `${Math.max(400, 0.85 * width)}px`;
     byId('waits-note').textContent = 'Only the stuck ranks are shown, and those that wait alike share a box. ' +
         (waits.deadlock ? 'An arrow points to ranks that have not done their part.'
                         : 'An arrow points to the partners of a transfer that does not end.');
