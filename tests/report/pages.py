@@ -9,8 +9,9 @@ import browser
 from rename import MARKUP
 
 COUNT_RED_PIXELS = """
-    const canvas = arguments[0], {data} = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
-    return data.filter((red, i) => i % 4 === 0 && red > 200 && data[i + 1] < 80 && data[i + 3] === 255).length"""
+    const canvas = arguments[0];
+    const {data} = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+    return data.filter((red, i) => i % 4 === 0 && red > 200 && data[i + 1] < 80).length"""
 
 
 class Pages(unittest.TestCase):

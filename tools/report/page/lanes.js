@@ -1,10 +1,13 @@
 // The timeline's contents: a lane of calls for each thread, the messages, and the scales of time.
 
 function readCalls({calls: rows, texts, failed, suspect, messages}) {
-    const calls = rows.map(([rank, thread, depth, number, start, duration, kind, text, site, times, origin, returned]) =>
-        ({rank, thread, depth, number, start, end: start + duration, kind: texts[kind], text: texts[text],
-          site: texts[site], times, origin, returned, failed: false, suspect: false, messages: [], lane: 0,
-          left: 0, right: 0}));
+    const calls = rows.map(([
+        rank, thread, depth, number, start, duration, kind, text, site, times, origin, returned,
+    ]) => ({
+        rank, thread, depth, number, start, end: start + duration, kind: texts[kind], text: texts[text],
+        site: texts[site], times, origin, returned, failed: false, suspect: false, messages: [], lane: 0,
+        left: 0, right: 0,
+    }));
     failed.forEach(row => calls[row].failed = true);
     suspect.forEach(row => calls[row].suspect = true);
     for (const [from, to, bytes, tag, arrived] of messages) {
@@ -92,7 +95,8 @@ function describeCall(call) {
         (arrived ? '' : ', never completed'));
     return [
         `rank ${call.rank}${call.thread ? `, thread ${call.thread}` : ''}, call ${formatNumber(call.number)}` +
-            (call.origin ? ` (${formatNumber(call.origin)} in the recording)` : '') + (call.site && `, at ${call.site}`),
+            (call.origin ? ` (${formatNumber(call.origin)} in the recording)` : '') +
+            (call.site && `, at ${call.site}`),
         call.text,
         `from ${formatTime(call.start, 1000)}, for ${formatDuration(call.end - call.start)}` +
             (call.times > 1 ? `, ${formatNumber(call.times)} times` : '') + (call.returned ? '' : ', never returned'),

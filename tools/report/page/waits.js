@@ -52,7 +52,8 @@ function edgePath(from, to) {
 
 function nodeShape(node) {
     const lines = [['ranks', node.ranks], ['call', node.call], ['', node.site], ['', node.what],
-        ['', node.comm && `on ${node.comm}`], ['', node.awaited && `waiting for ${node.awaited}`]].filter(([, text]) => text);
+        ['', node.comm && `on ${node.comm}`], ['', node.awaited && `waiting for ${node.awaited}`]]
+        .filter(([, text]) => text);
     return shape('g', {class: node.finished ? 'finished' : 'stuck', transform: `translate(${node.x} ${node.y})`},
         shape('title', {}, lines.map(([, text]) => text).join('\n')),
         shape('rect', {x: -BOX.width / 2, y: -BOX.height / 2, width: BOX.width, height: BOX.height, rx: 8}),
