@@ -40,7 +40,10 @@ static void print_circumstances(const struct replay *replay)
     SCOPED char *recorded = text_copy(trace_any_property(replay->recording, PROPERTY_LIBRARY));
     const char *used =
         replay->outcome.library ? text_make_printable(replay->outcome.library) : "an unknown library";
-    if (strcmp(recorded, used) == 0)
+    if (replay->recording->lacks)
+        printf("replayed on %s, as bytes; this trace from %s lacks %s\n", used, replay->recording->tool,
+               replay->recording->lacks);
+    else if (strcmp(recorded, used) == 0)
         printf("replayed on %s, as recorded\n", used);
     else
         printf("replayed on %s; recorded on %s\n", used, text_make_printable(recorded));
@@ -72,7 +75,8 @@ static void print_comparison(const struct replay *replay)
     const struct failure *original = recorded->failures.items;
     if (!shows_failure(recorded)) {
         if (shows_failure(&replay->outcome.diagnosis))
-            puts(diagnosis_verdict(&replay->outcome.diagnosis) == VERDICT_WRONG_ANSWER
+            puts(diagnosis_verdict(&replay->outcome.diagnosis) == VERDICT_WRONG_ANSWER &&
+                         !replay->recording->lacks
                      ? "The recording shows no failure, but its hashes cannot show every wrong answer."
                      : "The recording shows no failure.");
     } else if (diagnosis_reproduces(&replay->outcome.diagnosis, recorded)) {
@@ -162,6 +166,8 @@ static void print_json(const struct replay *replay)
                   json_text(replay->outcome.library ? replay->outcome.library : ""), "recorded_library",
                   json_text(trace_any_property(replay->recording, PROPERTY_LIBRARY)), "env",
                   json_words(&replay->applied), "env_not_applied", json_words(&replay->not_applied)));
+    const char *lacks = replay->recording->lacks;
+    json_object_set_new(object, "lacks", lacks ? json_text(lacks) : json_null());
     json_object_set_new(object, "runs", json_integer(replay->runs));
     json_object_set_new(object, "unchecked_spaces", json_integer(replay->summary.unchecked_spaces));
     json_object_set_new(object, "failed_runs", json_integer(replay->failed_runs));

@@ -21,8 +21,11 @@ static void print_text(const struct diagnosis *diagnosis, const char *path)
                trace->ranks, text_plural(trace->ranks), text_number(trace->calls).text);
     diagnosis_print_failures(diagnosis);
     diagnosis_print_findings(diagnosis);
+    if (trace->lacks)
+        printf("this trace from %s lacks %s\n", trace->tool, trace->lacks);
     if (verdict == VERDICT_CLEAN && !diagnosis->running)
-        printf("next: mpireplay %s, which also checks reductions\n", path);
+        printf("next: mpireplay %s, which %s\n", path,
+               trace->lacks ? "checks the library on the same traffic" : "also checks reductions");
     else if (verdict != VERDICT_CLEAN && verdict != VERDICT_STOPPED &&
              diagnosis->failures.items[0].place.function)
         printf("next: mpireplay %s\n", path);
@@ -46,6 +49,7 @@ int verb_check(int argc, char **argv)
     if (as_json) {
         json_t *object = diagnosis_json(&diagnosis, trace);
         json_object_set_new(object, "running", json_boolean(diagnosis.running));
+        json_object_set_new(object, "lacks", trace->lacks ? json_text(trace->lacks) : json_null());
         json_print(object);
     } else {
         print_text(&diagnosis, path);

@@ -1,4 +1,4 @@
-/* mpitrace info: what a trace holds, from its definitions alone. */
+/* mpitrace info: what a trace holds. One of ours says that in its definitions alone. */
 #include <stdlib.h>
 #include <time.h>
 
@@ -98,9 +98,16 @@ static void print_text(const struct trace *trace, const struct region *functions
     struct tm broken_down;
     strftime(started, sizeof started, "%Y-%m-%d %H:%M:%S %z",
              localtime_r(&(time_t){trace->start / 1000000000}, &broken_down));
-    print_row("program", trace_any_property(trace, PROPERTY_PROGRAM));
-    print_row("library", trace_any_property(trace, PROPERTY_LIBRARY));
-    printf("%-9s %s, for %.3f s\n", "started", started, (double)trace->duration / 1e9);
+    const char *program = trace_any_property(trace, PROPERTY_PROGRAM);
+    print_row("program", *program || !trace->tool ? program : "unknown");
+    if (trace->tool) {
+        print_row("tool", trace->tool);
+        print_row("lacks", trace->lacks);
+    } else {
+        print_row("library", trace_any_property(trace, PROPERTY_LIBRARY));
+    }
+    printf("%-9s %s, for %.3f s\n", "started", trace->start || !trace->tool ? started : "at an unknown time",
+           (double)trace->duration / 1e9);
     printf("%-9s %d on %zu node%s\n", "ranks", trace->ranks, trace->nodes.count,
            text_plural((int64_t)trace->nodes.count));
     print_nodes(trace);
@@ -135,18 +142,22 @@ static void print_json(const struct trace *trace, const struct region *functions
         json_array_append_new(endings, json_text(trace_property(trace, rank, PROPERTY_ENDING)));
     }
     for (const struct region *function = functions; function->calls; function++) {
-        json_object_set_new(calls, function->name, json_integer(function->calls));
+        /* In another tool's trace, only some of a function's calls may be replayable. */
+        json_int_t others = json_integer_value(json_object_get(calls, function->name));
+        json_object_set_new(calls, function->name, json_integer(others + function->calls));
         if (!is_replayable(function))
             json_array_append_new(unreplayable, json_text(function->name));
     }
     json_print(json_pack(
-        "{si sI sI so so si sf so so so so so so so}", "ranks", trace->ranks, "nodes",
+        "{si sI sI so so si sf so so so so so so so so so}", "ranks", trace->ranks, "nodes",
         (json_int_t)trace->nodes.count, "calls", (json_int_t)trace->calls, "library",
         json_text(trace_any_property(trace, PROPERTY_LIBRARY)), "program",
         json_text(trace_any_property(trace, PROPERTY_PROGRAM)), "format", FORMAT_VERSION, "seconds",
         (double)trace->duration / 1e9, "hosts", hosts, "node_of_rank", node_of_rank, "endings", endings,
         "tuning", json_lines(trace_any_property(trace, PROPERTY_TUNING)), "functions", calls,
-        "not_replayable", unreplayable, "modules", json_lines(trace_any_property(trace, PROPERTY_MODULES))));
+        "not_replayable", unreplayable, "modules", json_lines(trace_any_property(trace, PROPERTY_MODULES)),
+        "tool", trace->tool ? json_text(trace->tool) : json_null(), "lacks",
+        trace->lacks ? json_text(trace->lacks) : json_null()));
 }
 
 int verb_info(int argc, char **argv)

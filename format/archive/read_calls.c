@@ -5,6 +5,7 @@
 #include "format/archive/properties.h"
 #include "format/archive/schema.h"
 #include "format/archive/trace.h"
+#include "format/foreign/foreign.h"
 #include "format/support/error.h"
 #include "format/support/text.h"
 #include "format/version.h"
@@ -34,6 +35,7 @@ struct rank_reader {
     struct thread_reader *last; /* whose call was handed out */
     int64_t calls;
     bool failed;
+    struct foreign_reader *foreign; /* in place of the threads, in another tool's trace */
 };
 
 static OTF2_CallbackCode damaged(struct thread_reader *thread)
@@ -289,6 +291,10 @@ static bool open_thread(struct rank_reader *reader, int index)
 struct rank_reader *rank_reader_open(struct trace *trace, int rank)
 {
     struct rank_reader *reader = NEW(struct rank_reader);
+    if (trace->import) {
+        reader->foreign = foreign_reader_open(trace->import, rank);
+        return reader;
+    }
     int threads = trace->processes[rank].threads;
     *reader = (struct rank_reader){trace, rank, threads, .threads = NEW_ARRAY(struct thread_reader, threads)};
     for (int i = 0; i < threads && !reader->failed; i++)
@@ -299,6 +305,8 @@ struct rank_reader *rank_reader_open(struct trace *trace, int rank)
 
 struct call *rank_reader_next(struct rank_reader *reader)
 {
+    if (reader->foreign)
+        return foreign_reader_next(reader->foreign);
     if (reader->last && !reader->failed)
         read_ahead(reader, reader->last);
     struct thread_reader *next = NULL;
@@ -322,6 +330,8 @@ struct call *rank_reader_next(struct rank_reader *reader)
 bool rank_reader_close(struct rank_reader *reader)
 {
     bool whole = !reader->failed;
+    if (reader->foreign)
+        foreign_reader_close(reader->foreign);
     for (struct thread_reader *thread = reader->threads; thread < reader->threads + reader->thread_count;
          thread++) {
         if (thread->events)

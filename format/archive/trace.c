@@ -1,6 +1,7 @@
 /* Finding and opening a trace, and questions about its definitions. */
 #include "format/archive/trace.h"
 
+#include <dirent.h>
 #include <libgen.h>
 #include <stdlib.h>
 
@@ -8,6 +9,7 @@
 #include "format/archive/properties.h"
 #include "format/archive/schema.h"
 #include "format/archive/seal.h"
+#include "format/foreign/foreign.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/text.h"
@@ -26,29 +28,56 @@ static bool begins_like_anchor(const char *path)
            fail("%s is not a trace; give the " ARCHIVE_ANCHOR " of a recording, or its folder", path);
 }
 
+/* Ours, or else the only one: other tools have other names for it. */
+static char *anchor_in(const char *folder)
+{
+    SCOPED char *anchor = text_format("%s/" ARCHIVE_ANCHOR, folder);
+    if (file_exists(anchor))
+        return text_copy(anchor);
+    int found = 0;
+    DIR *listing = opendir(folder);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (*entry->d_name != '.' && text_ends_with(entry->d_name, ".otf2") && !found++) {
+            free(anchor);
+            anchor = text_format("%s/%s", folder, entry->d_name);
+        }
+    }
+    if (listing)
+        closedir(listing);
+    if (found > 1)
+        return fail_null("%s holds several traces; give the .otf2 file of one", folder);
+    return found ? text_copy(anchor)
+                 : fail_null("%s is not a trace: it has no " ARCHIVE_ANCHOR ", nor any other .otf2 file",
+                             folder);
+}
+
 /* The anchor's real path, so that links to it work. */
 static char *find_anchor(const char *path)
 {
-    SCOPED char *anchor = file_is_folder(path) ? text_format("%s/" ARCHIVE_ANCHOR, path) : text_copy(path);
-    if (file_is_folder(path) && !file_exists(anchor))
-        return fail_null("%s is not a trace: it has no " ARCHIVE_ANCHOR, path);
-    if (!begins_like_anchor(anchor))
+    SCOPED char *anchor = file_is_folder(path) ? anchor_in(path) : text_copy(path);
+    if (!anchor || !begins_like_anchor(anchor))
         return NULL;
     char *real = realpath(anchor, NULL);
     return real ? real : fail_null("cannot open %s: %m", anchor);
 }
 
-static bool read_version(struct trace *trace, const char *path)
+static bool read_archive(struct trace *trace, const char *path, const char *anchor)
 {
     SCOPED char *text = NULL;
     int64_t version;
-    if (OTF2_Reader_GetProperty(trace->archive, ARCHIVE_VERSION_PROPERTY, &text) != OTF2_SUCCESS)
-        return fail("%s is an OTF2 trace from another tool, which this release cannot read", path);
+    if (OTF2_Reader_GetProperty(trace->archive, ARCHIVE_VERSION_PROPERTY, &text) != OTF2_SUCCESS) {
+        SCOPED char *creator = NULL;
+        OTF2_Reader_GetCreator(trace->archive, &creator);
+        if (creator && text_starts_with(creator, "mpireplay "))
+            return fail("%s is damaged", anchor);
+        trace->version = FORMAT_VERSION;
+        return foreign_import(trace, anchor, creator ? creator : "");
+    }
     if (!text_to_integer(text, OLDEST_FORMAT_VERSION, FORMAT_VERSION, &version))
         return fail("%s has format version %s; this release reads up to version %d", path, text,
                     FORMAT_VERSION);
     trace->version = (int)version;
-    return true;
+    return trace_read_definitions(trace);
 }
 
 static bool open_archive(struct trace *trace, const char *path)
@@ -73,7 +102,7 @@ static bool open_archive(struct trace *trace, const char *path)
     trace->archive = OTF2_Reader_Open(anchor);
     if (trace->archive)
         OTF2_Reader_SetSerialCollectiveCallbacks(trace->archive);
-    return otf2_check("read", path) && read_version(trace, path) && trace_read_definitions(trace);
+    return otf2_check("read", path) && read_archive(trace, path, anchor);
 }
 
 struct trace *trace_open(const char *path)
@@ -92,6 +121,7 @@ void trace_close(struct trace *trace)
 {
     if (!trace)
         return;
+    foreign_free(trace->import);
     if (trace->archive)
         OTF2_Reader_Close(trace->archive);
     if (trace->temporary)

@@ -57,9 +57,13 @@ struct trace {
     struct OTF2_Reader_struct *archive;
     /* In place of an archive, in a trace that is derived from another as it is read. */
     bool (*derive_calls)(struct trace *trace, call_taker *take, void *context);
+    /* NULL unless another tool recorded it: that tool, what our traces have that this one does not, and what
+     * its calls are read from. */
+    const char *tool, *lacks;
+    struct import *import;
 };
 
-/* Opens a trace by its anchor or its folder, sealing it first if need be. */
+/* Opens a trace by its anchor or its folder, sealing it first if need be. It may be another tool's. */
 struct trace *trace_open(const char *path);
 void trace_close(struct trace *trace);
 
