@@ -2,6 +2,7 @@
 #include "format/archive/trace.h"
 
 #include <dirent.h>
+#include <endian.h>
 #include <libgen.h>
 #include <stdlib.h>
 
@@ -61,6 +62,23 @@ static char *find_anchor(const char *path)
     return real ? real : fail_null("cannot open %s: %m", anchor);
 }
 
+/* libotf2 believes an anchor's number of properties, which comes after its fixed part and three texts. */
+static bool has_room_for_properties(const char *anchor)
+{
+    enum { VERSION_AT = 7, FIXED_PART = 46, IS_LITTLE_ENDIAN = 0x42 };
+    size_t size, at = FIXED_PART;
+    SCOPED char *bytes = file_read(anchor, &size);
+    if (!bytes)
+        return false;
+    for (int text = 0; text < 3 && at < size; text++)
+        at += strlen(bytes + at) + 1;
+    uint32_t count = 0;
+    if (at + sizeof count <= size && bytes[VERSION_AT] != 1)
+        memcpy(&count, bytes + at, sizeof count);
+    return (size > FIXED_PART && (bytes[1] == IS_LITTLE_ENDIAN ? le32toh(count) : be32toh(count)) < size) ||
+           fail("%s is damaged", anchor);
+}
+
 static bool read_archive(struct trace *trace, const char *path, const char *anchor)
 {
     SCOPED char *text = NULL;
@@ -98,6 +116,8 @@ static bool open_archive(struct trace *trace, const char *path)
         free(anchor);
         anchor = text_format("%s/" ARCHIVE_ANCHOR, sealed);
     }
+    if (!has_room_for_properties(anchor))
+        return false;
     otf2_watch_errors();
     trace->archive = OTF2_Reader_Open(anchor);
     if (trace->archive)
