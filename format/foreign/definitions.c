@@ -165,6 +165,9 @@ static OTF2_CallbackCode read_intercomm(void *context, OTF2_CommRef self, OTF2_S
 static bool read_all(struct reading *reading, const char *path)
 {
     OTF2_Reader *archive = reading->import->trace->archive;
+    uint64_t count, promised = 0, most = import_most_records(path);
+    if (!most)
+        return false;
     otf2_watch_errors();
     OTF2_GlobalDefReader *reader = OTF2_Reader_GetGlobalDefReader(archive);
     if (!otf2_check("read", path))
@@ -181,7 +184,6 @@ static bool read_all(struct reading *reading, const char *path)
     OTF2_GlobalDefReaderCallbacks_SetInterCommCallback(callbacks, read_intercomm);
     OTF2_Reader_RegisterGlobalDefCallbacks(archive, reader, callbacks, reading);
     OTF2_GlobalDefReaderCallbacks_Delete(callbacks);
-    uint64_t count, promised = 0, most = import_most_records(path);
     OTF2_Reader_GetNumberOfGlobalDefinitions(archive, &promised);
     OTF2_ErrorCode status = OTF2_Reader_ReadGlobalDefinitions(archive, reader, most, &count);
     OTF2_Reader_CloseGlobalDefReader(archive, reader);

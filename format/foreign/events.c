@@ -5,6 +5,7 @@
 #include "format/archive/schema.h"
 #include "format/foreign/import.h"
 #include "format/support/error.h"
+#include "format/support/files.h"
 #include "format/support/process.h"
 #include "format/support/text.h"
 
@@ -281,14 +282,15 @@ static void register_callbacks(OTF2_Reader *archive, OTF2_EvtReader *events, str
     OTF2_EvtReaderCallbacks_Delete(callbacks);
 }
 
-/* These are optional. libotf2 keeps their mappings and clock offsets, and applies them to the events. */
+/* These are optional, but Score-P's events mean nothing without them. libotf2 keeps their mappings and clock
+ * offsets, and applies them to the events. */
 static bool read_local_definitions(const struct import *import, OTF2_LocationRef location)
 {
     OTF2_Reader *archive = import->trace->archive;
     SCOPED char *path = text_format("%s/%" PRIu64 ".def", import->stem, location);
     uint64_t count, most = import_most_records(path);
     if (!most)
-        return true;
+        return !file_exists(path) && !text_starts_with(import->trace->tool, "Score-P");
     OTF2_DefReader *reader = OTF2_Reader_GetDefReader(archive, location);
     if (!reader)
         return fail("%s is damaged", path);
@@ -303,7 +305,7 @@ static bool copy_location(struct import *import, int rank, const struct foreign_
     SCOPED char *path = text_format("%s/%" PRIu64 ".evt", import->stem, location->ref);
     uint64_t count = 0, most = import_most_records(path);
     if (!most)
-        return !location->events || fail("cannot read %s: it is missing or empty", path);
+        return !location->events && !file_exists(path);
     if (!read_local_definitions(import, location->ref))
         return false;
     OTF2_EvtReader *events = OTF2_Reader_GetEvtReader(archive, location->ref);

@@ -1,7 +1,9 @@
 /* Takes another tool's archive through the stages of an import, and says what came of it. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "format/archive/properties.h"
 #include "format/foreign/import.h"
@@ -9,10 +11,22 @@
 #include "format/support/files.h"
 #include "format/support/text.h"
 
+/* Past the end of a file that is cut short, libotf2 reads whatever its buffer held before. */
 uint64_t import_most_records(const char *path)
 {
+    char end[3];
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
+        return fail("cannot open %s: %m", path);
+    /* A file that has been taken for text may have a newline after its end mark. */
+    bool is_whole = fstat(file, &status) == 0 &&
+                    pread(file, end, sizeof end, status.st_size - (off_t)sizeof end) == sizeof end &&
+                    memcmp(end + (end[2] != '\n'), "\2\1", 2) == 0;
+    close(file);
+    if (!is_whole)
+        return fail("%s is damaged", path);
+    return (uint64_t)status.st_size;
 }
 
 /* The file has no name, so nothing is left behind however the command ends. */
@@ -112,14 +126,12 @@ static char *describe_lacks(const struct import *import)
     return text;
 }
 
-static void describe(const struct import *import, const char *creator)
+static void describe(const struct import *import)
 {
     struct trace *trace = import->trace;
 
-    trace->tool = *array_push(&trace->strings) =
-        text_make_printable(text_copy(*creator             ? creator
-                                      : import->is_eztrace ? "EZTrace"
-                                                           : "another tool"));
+    if (!*trace->tool)
+        trace->tool = import->is_eztrace ? "EZTrace" : "another tool";
     trace->lacks = *array_push(&trace->strings) = describe_lacks(import);
     /* These tools write their archive only when a run ends well. */
     for (struct process *process = trace->processes; process < trace->processes + trace->ranks; process++) {
@@ -133,6 +145,7 @@ bool foreign_import(struct trace *trace, const char *anchor, const char *creator
 {
     struct import *import = trace->import = NEW(struct import);
     import->trace = trace;
+    trace->tool = *array_push(&trace->strings) = text_make_printable(text_copy(creator));
     import->stem = text_copy(anchor);
     if (text_ends_with(anchor, ".otf2"))
         *strrchr(import->stem, '.') = '\0';
@@ -145,7 +158,7 @@ bool foreign_import(struct trace *trace, const char *anchor, const char *creator
     for (int rank = 0; rank < trace->ranks; rank++)
         find_landmarks(&import->ranks[rank]);
     count_calls(import);
-    describe(import, creator);
+    describe(import);
     return true;
 }
 

@@ -137,7 +137,8 @@ void import_link_requests(struct import *import);
 bool import_comms(struct import *import);
 void import_rehearse(struct import *import);
 
-/* foreign.c: more records than a file has room for. libotf2 reads a damaged one round and round. */
+/* foreign.c: more records than a file has room for. libotf2 reads a damaged one round and round. 0, with an
+ * error, if the file is not all there. */
 uint64_t import_most_records(const char *path);
 
 /* definitions.c */

@@ -493,6 +493,14 @@ TEST(records_that_make_no_sense_are_damage)
     expect_refusal("3.evt is damaged");
 }
 
+/* libotf2 does not give back what it had taken for a file that it refuses. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizer asks for this name
+ */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
+{
+    return "leak:otf2_archive_open\nleak:otf2_file_posix_open\n";
+}
+
 TEST(damaged_files_are_refused_or_read)
 {
     static const char *const names[] = {"traces.otf2", "traces.def", "traces/1.def", "traces/1.evt"};
@@ -508,8 +516,10 @@ TEST(damaged_files_are_refused_or_read)
         SCOPED char *damaged = memory_copy(whole, size);
         size_t at = (size_t)draw((int64_t)size);
         damaged[at] = (char)draw(256);
-        assert_true(file_replace(path, damaged, draw(4) ? size : at));
+        bool is_cut = round % 4 && !draw(4);
+        assert_true(file_replace(path, damaged, is_cut ? at : size));
         trace = trace_open(folder);
+        assert_false(is_cut && trace);
         refused += !trace;
         if (trace) {
             assert_true(diagnose(trace, trace, &diagnosis));
