@@ -125,7 +125,8 @@ static json_t *recorded_rank_json(const struct replay *replay)
     range_list ranks = {0};
     if (diagnosis->failures.count && diagnosis->failures.items[0].place.rank >= 0)
         replay_ranks_of(replay, diagnosis->failures.items[0].place.rank, &ranks);
-    json_t *rank = ranges_count(&ranks) == 1 ? json_integer(ranks.items[0].first) : json_null();
+    json_t *rank =
+        ranks.items && ranges_count(&ranks) == 1 ? json_integer(ranks.items[0].first) : json_null();
     free(ranks.items);
     return rank;
 }

@@ -68,13 +68,13 @@ static void add_message(struct call *call, enum event_kind kind, const struct ac
 }
 
 struct piece arguments_of_messages(struct call *call, const struct import *import, struct space *space,
-                                   const struct action *send, const struct action *receive, int64_t request)
+                                   const struct action *first, const struct action *second, int64_t request)
 {
-    const struct action *either = send ? send : receive;
+    const struct action *send = first->kind == ACTION_SEND ? first : NULL, *receive = send ? second : first;
     int64_t sent = send ? send->bytes : 0, received = receive ? receive->bytes : 0;
     int64_t gap = send && receive ? after(sent) : 0;
-    struct piece piece = either->freed ? (struct piece){0} : space_take(space, MAX(sent, gap + received));
-    begin(call, send && receive ? &function_table[FN_Sendrecv] : foreign_function_of(import, either), either,
+    struct piece piece = first->freed ? (struct piece){0} : space_take(space, MAX(sent, gap + received));
+    begin(call, send && receive ? &function_table[FN_Sendrecv] : foreign_function_of(import, first), first,
           MAX(sent, received), request);
     if (send) {
         set(call, F_SENDBUF, F_BUF, send->freed ? FREED_SENDS : piece.address);

@@ -18,10 +18,10 @@ struct piece space_take(struct space *space, int64_t bytes);
 void space_give_back(struct space *space, struct piece piece);
 void space_release(struct space *space);
 
-/* Fills in an empty call, and returns the memory that it uses. Either half of an exchange of messages may be
- * NULL, and `request` is H_NULL in a blocking call. */
+/* Fills in an empty call, and returns the memory that it uses. `second` is the receive of an MPI_Sendrecv, or
+ * NULL; `request` is H_NULL in a blocking call. */
 struct piece arguments_of_messages(struct call *call, const struct import *import, struct space *space,
-                                   const struct action *send, const struct action *receive, int64_t request);
+                                   const struct action *first, const struct action *second, int64_t request);
 struct piece arguments_of_collective(struct call *call, const struct import *import, struct space *space,
                                      const struct action *action, int64_t request);
 

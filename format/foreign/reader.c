@@ -155,11 +155,10 @@ static void add_traffic(struct foreign_reader *reader, const struct action *acti
     struct action form = *action;
     form.nonblocking = is_nonblocking;
     struct call *call = add_recorded(reader, NULL);
-    struct piece memory = action->kind == ACTION_COLLECTIVE
-                              ? arguments_of_collective(call, reader->import, &reader->space, action, request)
-                              : arguments_of_messages(call, reader->import, &reader->space,
-                                                      action->kind == ACTION_SEND ? &form : NULL,
-                                                      action->kind == ACTION_SEND ? NULL : &form, request);
+    struct piece memory =
+        action->kind == ACTION_COLLECTIVE
+            ? arguments_of_collective(call, reader->import, &reader->space, action, request)
+            : arguments_of_messages(call, reader->import, &reader->space, &form, NULL, request);
     if (request)
         reader->requests.items[request - H_FIRST_MADE].memory = memory;
     else

@@ -494,8 +494,7 @@ TEST(records_that_make_no_sense_are_damage)
 }
 
 /* libotf2 does not give back what it had taken for a file that it refuses. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizer asks for this name
- */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 __attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
 {
     return "leak:otf2_archive_open\nleak:otf2_file_posix_open\n";
