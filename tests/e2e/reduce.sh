@@ -13,7 +13,7 @@ reduce() {
 buried() {
     need_debian_12
     compile programs/buried.c
-    record trace 8 ./buried 25000
+    record trace 8 ./buried 25000 bug
     reduce --mpi openmpi
     expect '.original_calls > 1000000 and .calls <= 20 * .ranks and .replays <= 100 and .verdict == "wrong-answer"'
     run 0 mpitrace dump small --function Allreduce --ranks 0

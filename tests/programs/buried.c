@@ -1,4 +1,4 @@
-/* buried STEPS: a long healthy run, with one MPI_MIN of unsigned longs in its middle that some libraries get
+/* buried STEPS [bug]: a long healthy run. With the bug, its middle has an MPI_MIN of unsigned longs that some libraries get
  * wrong. */
 #include "common.h"
 
@@ -31,7 +31,7 @@ int main(int argc, char **argv)
         keys[i] = (rank + i) % 3 ? (unsigned long)i : -1UL;
     for (int number = 0; number < steps; number++) {
         step(half, column, number);
-        if (number == steps / 2)
+        if (number == steps / 2 && argc > 2)
             MPI_Allreduce(keys, least, HALO, MPI_UNSIGNED_LONG, MPI_MIN, half); /* the minimum */
     }
     MPI_Type_free(&column);

@@ -122,7 +122,7 @@ void write_result(struct program *program, enum field_id id)
     WRITE(program, id == F_FLAG ? "flag" : "%s[%d]", variable, index);
 }
 
-static bool is_run_of_requests(struct list list)
+bool requests_are_in_a_row(struct list list)
 {
     for (int64_t i = 0; i < list.length; i++)
         if (list.items[i] < H_FIRST_MADE || list.items[i] != list.items[0] + i)
@@ -135,7 +135,11 @@ static void write_list(struct program *program, enum field_id id)
     const struct call *call = &program->call;
     enum kind kind = field_table[id].kind;
     struct list list = call_list(call, id);
-    if (id == F_REQUESTS && is_run_of_requests(list)) {
+    if (id == F_REQUESTS && program->requests_are_gathered) {
+        WRITE(program, "gathered");
+        return;
+    }
+    if (id == F_REQUESTS && requests_are_in_a_row(list)) {
         WRITE(program, "&");
         write_variable(program, kind, list.items[0]);
         return;

@@ -22,6 +22,7 @@ struct variable {
 struct open_request {
     const struct plan_transfer *transfer; /* NULL unless it is active */
     const struct plan_note *note;
+    bool may_be_complete; /* since a poll, which then got its status */
 };
 
 struct exported_rank {
@@ -45,6 +46,7 @@ struct program {
     const struct plan_step *step;
     struct call call;
     ARRAY(struct open_request) requests;
+    bool requests_are_gathered; /* into an array of their own, for this call */
     ARRAY(int64_t) comms; /* the trace's handles, by the program's */
     struct map deferred;  /* a transfer's plan_ref -> the note of its access */
 };
@@ -92,6 +94,7 @@ void write_pointer(struct program *program, int64_t address, int64_t near, bool 
 void write_call(struct program *program, const struct plan_transfer *transfer);
 void write_value(struct program *program, enum kind kind, int64_t value);
 void write_result(struct program *program, enum field_id id);
+bool requests_are_in_a_row(struct list list);
 void forget_comm(struct program *program, int64_t comm);
 void print_handle_declarations(const struct program *program, FILE *output);
 

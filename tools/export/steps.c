@@ -143,6 +143,23 @@ static void narrow_wait(struct program *program)
     call_set(call, F_STATUSES, has_statuses);
 }
 
+/* A call that completed nothing in the recording may do so here, and the requests must then show it. */
+static void write_gathering(struct program *program, bool puts_back)
+{
+    struct list requests = call_requests(&program->call);
+    for (int64_t i = 0; i < requests.length; i++) {
+        if (puts_back && requests.items[i] < H_FIRST_MADE)
+            continue;
+        if (!puts_back)
+            PUT(program, "gathered[" NUMBER "] = ", i);
+        write_value(program, KIND_REQUEST, requests.items[i]);
+        if (puts_back)
+            PUT(program, " = gathered[" NUMBER "]", i);
+        WRITE(program, ";");
+        END(program);
+    }
+}
+
 static void write_wait(struct program *program)
 {
     struct call *call = &program->call;
@@ -153,13 +170,23 @@ static void write_wait(struct program *program)
         call->function = &function_table[FN_Testany];
     struct list requests = call_requests(call);
     program->most_statuses = MAX(program->most_statuses, requests.length);
+    bool is_gathered = !completes && call->values[F_REQUESTS] && !requests_are_in_a_row(requests);
+    if (is_gathered)
+        write_gathering(program, false);
+    program->requests_are_gathered = is_gathered;
     write_statement(program, NULL);
+    program->requests_are_gathered = false;
+    if (is_gathered)
+        write_gathering(program, true);
+    for (int64_t n = 0; !completes && n < requests.length; n++)
+        if (request_of(program, requests.items[n]))
+            request_of(program, requests.items[n])->may_be_complete = true;
     for (int64_t n = 0; completes && n < requests.length && !call->values[F_ERROR]; n++) {
         struct open_request *request = request_of(program, requests.items[n]);
         if (!request || !request->transfer)
             continue;
         write_checks(program, request->transfer, request->note);
-        if (call_either(call, F_STATUS, F_STATUSES))
+        if (call_either(call, F_STATUS, F_STATUSES) && !request->may_be_complete)
             write_status_check(program, request->transfer, request->note, n);
         request->transfer = NULL;
     }
@@ -205,7 +232,7 @@ static bool prepare(struct program *program)
     if (call->function->id == FN_Init || call->function->id == FN_Init_thread ||
         call->function->id == FN_Finalize || program->step->flags & STEP_REFUSED ||
         (first && first->flags & PLAN_DROPPED) ||
-        (call->function->forms & FORM_POLL && program->step->kind != STEP_SPIN))
+        (call->function->id == FN_Win_test && program->step->kind != STEP_SPIN))
         return false;
     if (call->function->id == FN_Win_create_dynamic)
         program_refuse(program, "a dynamic window");
