@@ -1,9 +1,39 @@
+/* mpitrace diff: the first real difference between two runs. */
+#include "format/support/command.h"
 #include "format/support/error.h"
+#include "tools/diff/report.h"
 #include "tools/verbs.h"
+
+static const char help[] =
+    "usage: mpitrace diff [--json] A B\n\n"
+    "Finds the first real difference between two runs of an application, or two replays. It ignores times,\n"
+    "handles, addresses, polls and the order of races. A result that differs although its inputs agree\n"
+    "ranks above an application that sends something else. Exits with 1 if the runs differ.\n\n"
+    "  --json   print one JSON object\n\n"
+    "example: mpitrace diff run1/trace.otf2 run2/trace.otf2\n";
 
 int verb_diff(int argc, char **argv)
 {
-    (void)argc;
-    error_print("%s is not written yet", argv[0]);
-    return EXIT_NOT_TRIED;
+    bool as_json;
+    int status = verb_read_json_option(argc, argv, help, &as_json);
+    if (status >= 0)
+        return status;
+    if (argc - optind != 2) {
+        error_print("expected two traces, but got %d; try --help", argc - optind);
+        return EXIT_BAD_INPUT;
+    }
+    struct comparison comparison = {0};
+    if (!run_open(&comparison.runs[0], 0, argv[optind]) ||
+        !run_open(&comparison.runs[1], 1, argv[optind + 1]) ||
+        (!ranks_differ(&comparison) && !comparison_make(&comparison))) {
+        comparison_release(&comparison);
+        return error_report(EXIT_BAD_INPUT);
+    }
+    if (as_json)
+        json_print(comparison_json(&comparison));
+    else
+        comparison_print(&comparison);
+    status = runs_are_same(&comparison) ? EXIT_FINE : EXIT_FAILED;
+    comparison_release(&comparison);
+    return status;
 }

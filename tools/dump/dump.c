@@ -10,19 +10,26 @@
 #include "format/support/process.h"
 #include "format/support/ranges.h"
 #include "format/support/text.h"
+#include "tools/dump/listing.h"
 #include "tools/verbs.h"
+
+enum { ELEMENTS_SHOWN = 16 };
 
 static const char help[] =
     "usage: mpitrace dump [OPTION...] TRACE\n\n"
     "Prints a line for each call: rank, call number, seconds since the start, the call, and its site.\n\n"
     "  --ranks LIST      only these ranks, such as 0-3,8\n"
     "  --calls LIST      only these call numbers of each rank, such as 100-200 or 5000-\n"
-    "  --function NAMES  only these functions, such as MPI_Send,recv or 'MPI_Type_*'\n\n"
+    "  --function NAMES  only these functions, such as MPI_Send,recv or 'MPI_Type_*'\n"
+    "  --payload         also the elements of each payload, and those of a message that changed in\n"
+    "                    transit; needs a recording with MPIRECORD_PAYLOAD=full\n"
+    "  --elements N      the same, with up to N of each, or all; the default is 16\n\n"
     "example: mpitrace dump run1 --ranks 2 --calls 100-120\n";
 
 struct selection {
     range_list ranks, calls;
     bool by_function, functions[FUNCTION_COUNT];
+    int64_t elements; /* of each payload */
 };
 
 static bool select_functions(struct selection *selection, const char *names)
@@ -44,8 +51,18 @@ static bool select_functions(struct selection *selection, const char *names)
     return true;
 }
 
-static bool is_selected(const struct selection *selection, const struct call *call)
+static bool select_elements(struct selection *selection, const char *count)
 {
+    selection->elements = INT64_MAX;
+    return strcmp(count, "all") == 0 || text_to_integer(count, 1, INT64_MAX, &selection->elements) ||
+           fail("--elements takes a number above 0, or all, and not %s", count);
+}
+
+static bool is_selected(const void *context, const struct call *call)
+{
+    const struct selection *selection = context;
+    if (selection->ranks.count && !ranges_contain(&selection->ranks, call->rank))
+        return false;
     if (selection->by_function && !selection->functions[function_id(call->function)])
         return false;
     array_each (range, &selection->calls)
@@ -111,6 +128,9 @@ static bool dump(struct trace *trace, const struct selection *selection)
         if (range->first >= trace->ranks)
             return fail("the trace has no rank %" PRId64 "; its ranks are 0-%d", range->first,
                         trace->ranks - 1);
+    struct listing *listing = NULL;
+    if (selection->elements && !(listing = listing_make(trace, selection->elements, is_selected, selection)))
+        return false;
     char **site_texts = NEW_ARRAY(char *, trace->sites.count + 1);
     bool whole = true;
     for (int rank = 0; rank < trace->ranks && whole; rank++) {
@@ -118,15 +138,29 @@ static bool dump(struct trace *trace, const struct selection *selection)
             continue;
         struct rank_reader *reader = rank_reader_open(trace, rank);
         for (const struct call *call; !process_interruption() && !ferror(stdout) &&
-                                      (call = rank_reader_next(reader)) && call->number <= last_wanted;)
-            if (is_selected(selection, call))
-                print_call(trace, site_texts, call);
+                                      (call = rank_reader_next(reader)) && call->number <= last_wanted;) {
+            if (!is_selected(selection, call))
+                continue;
+            print_call(trace, site_texts, call);
+            if (listing)
+                listing_print(listing, call);
+        }
         whole = rank_reader_close(reader);
     }
     for (size_t i = 0; i <= trace->sites.count; i++)
         free(site_texts[i]);
     free(site_texts);
+    listing_free(listing);
     return whole;
+}
+
+static bool select_by_option(struct selection *selection, int option, const char *value)
+{
+    if (option == 'p' && !selection->elements)
+        selection->elements = ELEMENTS_SHOWN;
+    if (option == 'r' || option == 'c')
+        return ranges_parse(option == 'r' ? &selection->ranks : &selection->calls, value);
+    return option == 'p' || (option == 'f' ? select_functions : select_elements)(selection, value);
 }
 
 static int run(int argc, char **argv, struct selection *selection)
@@ -134,6 +168,8 @@ static int run(int argc, char **argv, struct selection *selection)
     static const struct option options[] = {{"ranks", required_argument, NULL, 'r'},
                                             {"calls", required_argument, NULL, 'c'},
                                             {"functions", required_argument, NULL, 'f'},
+                                            {"payload", no_argument, NULL, 'p'},
+                                            {"elements", required_argument, NULL, 'e'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     for (int option; (option = command_next_option(argc, argv, "h", options)) != -1;) {
@@ -141,8 +177,7 @@ static int run(int argc, char **argv, struct selection *selection)
             fputs(help, stdout);
         if (option == 'h' || option == '?')
             return option == 'h' ? EXIT_FINE : EXIT_BAD_INPUT;
-        if (option == 'f' ? !select_functions(selection, optarg)
-                          : !ranges_parse(option == 'r' ? &selection->ranks : &selection->calls, optarg))
+        if (!select_by_option(selection, option, optarg))
             return error_report(EXIT_BAD_INPUT);
     }
     const char *path = command_operand(argc, argv, "trace");
