@@ -189,8 +189,17 @@ static void follow_races(struct run *run, const struct call *call, const struct 
         if (!transfer->receives || transfer->cancelled || !(chooses || transfer->source == C_ANY_SOURCE))
             continue;
         rank->has_raced = true;
-        rank->outcomes = hash_words((int64_t)rank->outcomes, transfer->got_source, transfer->got_tag);
+        rank->outcomes = hash_words((int64_t)rank->outcomes, transfer->got_source, transfer->receive_tag);
     }
+}
+
+static void follow_packing(struct run *run, const struct call *call)
+{
+    if (call->function->id != FN_Pack_size && call->function->id != FN_Pack_size_c)
+        return;
+    const struct datatype *type =
+        type_table_get(&run->matcher->ranks[call->rank].types, call->values[F_DATATYPE]);
+    run->packs_loosely |= type && call->values[F_BYTES] > (__int128)call->values[F_COUNT] * type->size;
 }
 
 void actions_follow_call(void *context, struct call *call, const struct match_step *step)
@@ -203,6 +212,7 @@ void actions_follow_call(void *context, struct call *call, const struct match_st
         run->sites.sites.count = 0;
     }
     follow_races(run, call, step);
+    follow_packing(run, call);
     if (step->is_invalid || call->values[F_ERROR])
         pass_refusal(run, call);
     else if (has_one_right_answer(call) && !step->uses_unknown)

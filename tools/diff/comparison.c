@@ -100,11 +100,12 @@ static void compare_outputs(struct comparison *comparison, struct action *one, s
     add(comparison, difference);
 }
 
-/* Each library packs in its own way, and says how much room that takes. */
+/* An application may send all the room that MPI_Pack_size asked for. */
 static bool is_packed_otherwise(const struct comparison *comparison, const struct action *one,
                                 const struct action *other)
 {
-    return comparison->libraries_differ && one->scalar == H_PACKED && other->scalar == H_PACKED &&
+    return (comparison->runs[0].packs_loosely || comparison->runs[1].packs_loosely) &&
+           one->scalar == H_PACKED && other->scalar == H_PACKED &&
            one->place.function == other->place.function &&
            (one->bytes_in != other->bytes_in || one->bytes_out != other->bytes_out);
 }
@@ -157,9 +158,10 @@ static void give_up(struct comparison *comparison, struct action *action)
     if (action->counterpart) {
         enum difference_kind kind = compare_inputs(action, action->counterpart);
         add(comparison, difference_of(kind, action, action->counterpart));
-        /* Both of a pair come here, as a rule, and are one difference. */
-        comparison->firsts[WEIGHT_APPLICATION].counts[kind] -=
-            comparison->firsts[WEIGHT_APPLICATION].counts[kind] > 1 && action->run;
+        /* One from each run make one difference. */
+        int64_t *lone = comparison->lone_strays[kind];
+        if (lone[action->run]++ < lone[!action->run])
+            comparison->firsts[WEIGHT_APPLICATION].counts[kind]--;
     } else if (was_cut_short(comparison, action)) {
         comparison->beyond_end++;
     } else {
@@ -225,8 +227,7 @@ bool comparison_make(struct comparison *comparison)
 {
     struct run *runs = comparison->runs;
     size_t ranks = (size_t)(comparison->ranks = runs[0].trace->ranks);
-    comparison->libraries_differ = strcmp(trace_any_property(runs[0].trace, PROPERTY_LIBRARY),
-                                          trace_any_property(runs[1].trace, PROPERTY_LIBRARY)) != 0;
+
     for (int weight = 0; weight < WEIGHTS; weight++)
         comparison->firsts[weight].of_rank = memory_zeroed(ranks, sizeof *comparison->dealt.of_rank);
     comparison->dealt.of_rank = memory_zeroed(ranks, sizeof *comparison->dealt.of_rank);

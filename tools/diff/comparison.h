@@ -53,9 +53,10 @@ struct firsts {
 struct comparison {
     struct run runs[2];
     int ranks;
-    bool libraries_differ;
+
     struct map waiting; /* key -> the last of a ring of actions, all of one run, that have no twin yet */
     struct map strays;  /* likewise by contents, for those that a race may have sent elsewhere */
+    int64_t lone_strays[DIFFERENCE_KINDS][2];
     struct firsts firsts[WEIGHTS];
     struct firsts dealt;             /* these count only if all races came out alike */
     int64_t (*results_differ_at)[2]; /* by rank and run: its first call in which anybody's result differed */

@@ -26,7 +26,7 @@ static bool work_was_dealt_otherwise(const struct comparison *comparison)
     int64_t count = 0;
     for (int kind = 0; kind < DIFFERENCE_KINDS; kind++)
         count += comparison->dealt.counts[kind];
-    return count && comparison->races_differ;
+    return count && runs_are_same(comparison);
 }
 
 static char *tell_ranks(const struct comparison *comparison)
@@ -131,6 +131,8 @@ void comparison_print(const struct comparison *comparison)
                text_plural(comparison->ranks), text_number(comparison->compared).text);
         if (work_was_dealt_otherwise(comparison))
             puts("Races dealt the same data to other ranks, or in another order.");
+        if (comparison->runs[0].diagnosis.failures.count)
+            puts("Both go wrong in the same way.");
     }
     for (int weight = 0; weight < WEIGHTS; weight++) {
         if (!comparison->first[weight])
