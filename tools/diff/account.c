@@ -93,7 +93,9 @@ static void tell_what(struct account *account, const struct comparison *comparis
         tell_failure(account, difference);
         return;
     }
-    const char *name = account->sides[account->run].place.function->name, *run = run_name(account->run);
+    const char *name =
+                   (difference_is_in_output(difference->kind) ? action->taker : action->place).function->name,
+               *run = run_name(account->run);
     switch (difference->kind) {
     case DIFFERENCE_ERROR:
         account->what = text_format("%s failed on rank %d in %s only", name, rank, run);

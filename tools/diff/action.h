@@ -48,7 +48,7 @@ struct action {
 };
 
 struct action *action_copy(const struct action *action);
-void action_free(void *action);
+void action_free(void *value);
 void operands_release(struct operands *operands);
 
 /* Equal for two actions that were asked for alike, whatever their data. */

@@ -213,6 +213,7 @@ void actions_follow_call(void *context, struct call *call, const struct match_st
     }
     follow_races(run, call, step);
     follow_packing(run, call);
+    run->has_dynamic_window |= call->function->id == FN_Win_create_dynamic;
     if (step->is_invalid || call->values[F_ERROR])
         pass_refusal(run, call);
     else if (has_one_right_answer(call) && !step->uses_unknown)

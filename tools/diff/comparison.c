@@ -110,6 +110,12 @@ static bool is_packed_otherwise(const struct comparison *comparison, const struc
            (one->bytes_in != other->bytes_in || one->bytes_out != other->bytes_out);
 }
 
+/* Ranks must tell each other where their parts of a dynamic window are. */
+static bool carries_addresses(const struct comparison *comparison, const struct action *action)
+{
+    return action->scalar == H_AINT && !action->op && comparison->runs[action->run].has_dynamic_window;
+}
+
 /* DIFFERENCE_KINDS if the library's part is all that could differ. */
 static enum difference_kind compare_inputs(const struct action *one, const struct action *other)
 {
@@ -130,6 +136,8 @@ static void compare(struct comparison *comparison, struct action *one, struct ac
         compare_outputs(comparison, one, other);
     } else if (is_packed_otherwise(comparison, one, other)) {
         comparison->packed++;
+    } else if (kind == DIFFERENCE_DATA && carries_addresses(comparison, one)) {
+        comparison->compared--;
     } else if (may_stray(comparison, one)) {
         firsts_add(&comparison->dealt, difference_of(kind, one, other));
         one->counterpart = action_copy(other);

@@ -27,6 +27,7 @@ struct run {
     struct trace sites; /* has none for a replay, whose sites are in the application's trace */
     struct payload_store *payloads;
     bool is_replay, has_threads, has_ended;
+    bool has_dynamic_window;
     bool packs_loosely; /* its library wants more room for packed data than the bytes take */
 
     struct matcher *matcher;
