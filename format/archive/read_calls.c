@@ -267,6 +267,20 @@ static void read_ahead(struct rank_reader *reader, struct thread_reader *thread)
     reader->failed = true;
 }
 
+/* libotf2 reads on past the end of a short file, into whatever its buffer held before. */
+static bool is_whole(const char *path)
+{
+    static const char ending[] = {2, 1}; /* of the file, and of the buffer */
+    char last[sizeof ending];
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return fail("cannot read %s: %m", path);
+    bool has_ending = fseek(file, -(long)sizeof last, SEEK_END) == 0 && fread(last, sizeof last, 1, file) == 1 &&
+                      memcmp(last, ending, sizeof last) == 0;
+    fclose(file);
+    return has_ending || fail("%s is cut short", path);
+}
+
 static bool open_thread(struct rank_reader *reader, int index)
 {
     struct trace *trace = reader->trace;
@@ -274,7 +288,7 @@ static bool open_thread(struct rank_reader *reader, int index)
     struct thread_reader *thread = &reader->threads[index];
     SCOPED char *path = location_path(reader, index, "evt");
     otf2_watch_errors();
-    if (!process->definitions_read && !read_local_definitions(reader, index))
+    if (!is_whole(path) || (!process->definitions_read && !read_local_definitions(reader, index)))
         return false;
     thread->trace = trace;
     thread->clock_offset = trace_number(trace, reader->rank, PROPERTY_CLOCK_OFFSET);

@@ -99,9 +99,11 @@ for path in 'moved trace' 'moved trace/' 'moved trace/trace.otf2' link.otf2; do
     run 0 mpitrace info --json "$path"
     expect '.ranks == 3 and .calls > 50'
 done
-truncate -s 200 'moved trace/trace/1.evt'
-run 2 mpitrace check 'moved trace'
-expect_one_line 'moved trace/trace/1.evt'
+for size in 200 100 0; do
+    truncate -s $size 'moved trace/trace/1.evt'
+    run 2 mpitrace check 'moved trace'
+    expect_one_line 'moved trace/trace/1.evt is cut short'
+done
 
 run 0 mpitrace dump trace --ranks 1-2 --calls 2-3
 [[ $(cut -d'(' -f1 out | cut -d' ' -f1,2,4 | xargs) == '1 #2 MPI_Comm_rank 1 #3 MPI_Comm_size 2 #2 MPI_Comm_rank 2 #3 MPI_Comm_size' ]] ||

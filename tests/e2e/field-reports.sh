@@ -94,6 +94,9 @@ wrong-answer() {
     expect '.verdict == "wrong-answer" and .blame == "library" and .rank == 1 and (.summary | test("changed in transit"))'
     expect '.findings | length == 1 and .[0].kind == "corrupt-message" and .[0].count == 1'
     number=$(jq .call_number out)
+    record good 4 hpcc
+    run 1 mpitrace diff --json good trace
+    expect ".counts.data > 1000 and (.first | .kind == \"wrong-answer\" and .run == \"B\" and .rank == 1 and .call_number == $number)"
     LD_PRELOAD=$PWD/flip-bit.so replay 1 trace "$mpi"
     expect ".verdict == \"wrong-answer\" and .reproduced and .rank == 1 and .call_number == $number and .findings[0].offset == 4321"
     replay 0 trace "$mpi"

@@ -72,6 +72,8 @@ preload=$PWD/spoil-values.so record nan 2 ./payloads sum-of-nan
 replay 1 nan "$mpi" "${faulty[@]}"
 expect '.verdict == "wrong-answer" and .call == "MPI_Allreduce" and has_kind("wrong-reduction")'
 expect_text 'is 0, not nan'
+run 0 mpitrace reduce nan --mpi "$launcher" "${faulty[@]}" -o small-nan
+replay 1 small-nan "$mpi" "${faulty[@]}"
 MPIRECORD_PAYLOAD=hash preload=$PWD/spoil-values.so record hashed 2 ./payloads sum-of-nan
 [[ ! -e hashed/payloads ]] || fail "bytes were kept unasked"
 replay 0 hashed "$mpi" "${faulty[@]}"

@@ -79,4 +79,4 @@ void listing_roll(struct listing *listing);
 /* print.c. A formula is NULL if only a table will do, and a text if it is 0. Both are to be freed. */
 char *term_formula(const struct listing *listing, const bool *ranks, const struct term *term);
 char *term_text(const struct listing *listing, const bool *ranks, const struct term *term);
-void listing_print(const struct listing *listing, FILE *output);
+void listing_print_body(const struct listing *listing, FILE *output);

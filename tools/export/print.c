@@ -188,7 +188,7 @@ static void print_list(const struct listing *listing, const statement_list *stat
     }
 }
 
-void listing_print(const struct listing *listing, FILE *output)
+void listing_print_body(const struct listing *listing, FILE *output)
 {
     print_list(listing, &listing->statements, 1, 0, output);
 }

@@ -83,7 +83,7 @@ static bool write_program(struct program *program, const char *name, FILE *outpu
     FILE *stream = open_memstream(&body, &size);
     if (!stream)
         memory_on_exhaustion();
-    listing_print(&program->listing, stream);
+    listing_print_body(&program->listing, stream);
     fclose(stream);
     frame_print(program, name, body, output);
     return !process_interruption() || fail("interrupted");
