@@ -62,7 +62,8 @@ static void print_circumstances(const struct replay *replay)
         printf("the trace was cut short, and was completed with %s call%s\n",
                text_number(replay->summary.calls.added).text, text_plural(replay->summary.calls.added));
     if (replay->summary.has_payloads)
-        printf("sent the recorded bytes in %s of %s transfers\n", text_number(replay->summary.recorded_transfers).text,
+        printf("sent the recorded bytes in %s of %s transfers\n",
+               text_number(replay->summary.recorded_transfers).text,
                text_number(replay->summary.sending_transfers).text);
     if (replay->summary.unchecked_spaces)
         printf("the contents of %s window part%s or file%s were not checked\n",

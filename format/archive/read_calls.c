@@ -275,8 +275,8 @@ static bool is_whole(const char *path)
     FILE *file = fopen(path, "rbe");
     if (!file)
         return fail("cannot read %s: %m", path);
-    bool has_ending = fseek(file, -(long)sizeof last, SEEK_END) == 0 && fread(last, sizeof last, 1, file) == 1 &&
-                      memcmp(last, ending, sizeof last) == 0;
+    bool has_ending = fseek(file, -(long)sizeof last, SEEK_END) == 0 &&
+                      fread(last, sizeof last, 1, file) == 1 && memcmp(last, ending, sizeof last) == 0;
     fclose(file);
     return has_ending || fail("%s is cut short", path);
 }

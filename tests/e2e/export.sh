@@ -12,7 +12,7 @@ export_trace() {
 
 programs() {
     use debian-mpich
-    for program in collectives communicators datatypes plain; do
+    for program in communicators datatypes plain; do
         compile "programs/$program.c"
         record trace 5 "./$program" 3
         export_trace

@@ -8,7 +8,8 @@ start_exported() {
     c_compiler -O2 -Wall -Werror repro.c -o repro 2>err || fail "the program does not compile cleanly for $1"
     mapfile -t settings < <(sed -n '1,/\*\//p' repro.c | grep -Eo '[A-Za-z_0-9]+=[^ .]+$')
     ranks=$(sed -n 's/^ \* Command: .* -n \([0-9]*\) .*/\1/p' repro.c)
-    recorder='' start_job nothing "$ranks" env "${settings[@]}" OMPI_MCA_mpi_yield_when_idle=1 ./repro
+    # A fixture takes the place of PMPI_ entry points, which a program reaches only through the recorder.
+    recorder=${preload:+$recorder} start_job nothing "$ranks" env "${settings[@]}" OMPI_MCA_mpi_yield_when_idle=1 ./repro
 }
 
 # await_exported SECONDS: sets $outcome to clean, wrong-answer, crash or hang.

@@ -1,5 +1,5 @@
-/* buried STEPS [bug]: a long healthy run. With the bug, its middle has an MPI_MIN of unsigned longs that some libraries get
- * wrong. */
+/* buried STEPS [bug]: a long healthy run. With the bug, its middle has an MPI_MIN of unsigned longs that some
+ * libraries get wrong. */
 #include "common.h"
 
 enum { HALO = 32 };

@@ -29,9 +29,10 @@ TEST(each_form_has_a_shortest_name)
 
 TEST(nonsense_is_refused)
 {
-    static const char *const texts[] = {"",      "x",        "3x",     "0x4",      "3x0",       "4+",
-                                        "4++2",  "map:",     "map:0,", "map:-1",   "cyclic:0",  "cyclic:9",
-                                        "3x2x1", "2.5x2",    "4,2",    "cyclic 2", "9999x9999", "99999999999999999999"};
+    static const char *const texts[] = {
+        "",      "x",     "3x",     "0x4",      "3x0",       "4+",
+        "4++2",  "map:",  "map:0,", "map:-1",   "cyclic:0",  "cyclic:9",
+        "3x2x1", "2.5x2", "4,2",    "cyclic 2", "9999x9999", "99999999999999999999"};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         assert_false(layout_parse(&(struct layout){0}, texts[i], 8));
 }

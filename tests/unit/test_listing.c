@@ -88,7 +88,8 @@ static void run(const struct listing *listing, const statement_list *statements,
 /* Regular for the most part, so that a formula is nearly right. */
 static int64_t number_for(int64_t style, int64_t index, int ranks)
 {
-    int64_t regular = (const int64_t[]){4, 3 * rank, (rank + 1) % ranks, rank ^ 1, -rank, rank == ranks - 1}[style % 6];
+    int64_t regular =
+        (const int64_t[]){4, 3 * rank, (rank + 1) % ranks, rank ^ 1, -rank, rank == ranks - 1}[style % 6];
     return regular + style / 6 * (index / 3) + style % 2 * (index / 12) * 70000 + (draw(200) == 0);
 }
 

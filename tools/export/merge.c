@@ -46,9 +46,11 @@ static const char *counterpart_of_last(const struct merging *merging)
 {
     const statement_list *statements = &merging->listing->statements;
     const struct statement *last = statements->count ? &statements->items[statements->count - 1] : NULL;
-    for (int rank = 0; last && text_starts_with(last->text, "MPI_") && rank < merging->listing->ranks; rank++) {
+    for (int rank = 0; last && text_starts_with(last->text, "MPI_") && rank < merging->listing->ranks;
+         rank++) {
         const struct draft *draft = draft_at(merging, rank, 0);
-        if (draft && !last->ranks[rank] && strncmp(draft->text, last->text, strcspn(last->text, "(") + 1) == 0)
+        if (draft && !last->ranks[rank] &&
+            strncmp(draft->text, last->text, strcspn(last->text, "(") + 1) == 0)
             return draft->text;
     }
     return NULL;

@@ -47,8 +47,8 @@ struct program {
     struct call call;
     ARRAY(struct open_request) requests;
     bool requests_are_gathered; /* into an array of their own, for this call */
-    ARRAY(int64_t) comms; /* the trace's handles, by the program's */
-    struct map deferred;  /* a transfer's plan_ref -> the note of its access */
+    ARRAY(int64_t) comms;       /* the trace's handles, by the program's */
+    struct map deferred;        /* a transfer's plan_ref -> the note of its access */
 };
 
 #define PUT(program, text, ...) LISTING_PUT(&(program)->listing, text, __VA_ARGS__)

@@ -202,6 +202,20 @@ static void write_answer_check(struct program *program, enum field_id id, int64_
     END(program);
 }
 
+/* Libraries pad a type that is laid out in bytes differently, and buffers must keep their shape. */
+static void write_bounds(struct program *program)
+{
+    const struct call *call = &program->call;
+    const struct area *area = area_at(program, program->rank, call->values[F_LB]);
+    if (call->values[F_NEWTYPE] < H_FIRST_MADE || (area && area->is_absolute) ||
+        (function_position(call->function, F_BYTE_STRIDE) < 0 &&
+         function_position(call->function, F_BYTE_DISPLACEMENTS) < 0))
+        return;
+    PUT(program, "keep_bounds(&type[" NUMBER "], " NUMBER ", " NUMBER ");",
+        call->values[F_NEWTYPE] - H_FIRST_MADE, call->values[F_LB], call->values[F_EXTENT]);
+    END(program);
+}
+
 static void write_plain_call(struct program *program)
 {
     const struct call *call = &program->call;
@@ -216,6 +230,7 @@ static void write_plain_call(struct program *program)
         else if (call->values[F_FILE] && note && note->expected >= 0)
             write_answer_check(program, *id, note->expected);
     }
+    write_bounds(program);
     if (function_frees(call->function))
         forget_comm(program, call->values[F_COMM]);
 }
