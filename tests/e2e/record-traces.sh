@@ -42,7 +42,6 @@ for name in stall-network crash-allreduce flip-bit; do
     fixture $name "$neutral"
 done
 keep short-buffer record_ending 8 ./short-buffer
-preload=$PWD/stall-network.so keep layout-hang record_hang 60 env OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp ./layout-hang
 preload=$PWD/crash-allreduce.so keep rank-count-crash record_ending 12 ./rank-count-crash
 preload=$PWD/flip-bit.so keep flipped-bit record_ending 4 ./panel
 keep both-send-first record_hang 4 ./faults both-send
@@ -52,3 +51,9 @@ compile reports/two-libraries.c -DHELPER -shared -fPIC -o libhelper.so "$neutral
 use debian-mpich
 compile reports/two-libraries.c -L. -lhelper -Wl,-rpath,\$ORIGIN "$neutral"
 keep two-libraries record_ending 2 ./two-libraries
+
+# shellcheck source=tests/e2e/cluster.sh
+source "$tests/e2e/cluster.sh"
+use debian-openmpi
+spread 20
+preload=$PWD/stall-network.so keep layout-hang record_hang 60 ./layout-hang
