@@ -52,10 +52,8 @@ static void narrow_layout(const struct replay *replay, struct layout *layout)
 {
     SCOPED uint64_t *labels = NEW_ARRAY(uint64_t, replay->trace->ranks);
     for (int process = 0; process < replay->trace->ranks; process++) {
-        range_list ranks = {0};
-        replay_ranks_of(replay, process, &ranks);
-        labels[process] = (uint64_t)layout->node_of[ranks.items->first];
-        free(ranks.items);
+        int rank = replay->resizing ? replay->resizing->first_rank_of[process] : process;
+        labels[process] = (uint64_t)layout->node_of[replay->selection->first_rank_of[rank]];
     }
     layout_release(layout);
     layout_from_labels(layout, labels, replay->trace->ranks);

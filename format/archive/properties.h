@@ -8,6 +8,8 @@
 #define PROPERTY_ABI "abi"
 #define PROPERTY_MODULES "modules" /* the loaded libraries, one a line */
 #define PROPERTY_TUNING "tuning"   /* NAME=value, one a line */
+#define PROPERTY_TOOL "tool"       /* that made the trace, if it is another */
+#define PROPERTY_LACKS "lacks"     /* and what it did not record */
 #define PROPERTY_REDUCED "reduced" /* the failure that a reduced trace was made to keep */
 #define PROPERTY_GIVEN_SETTINGS                                                                              \
     "given settings" /* like tuning, but only to be shown: those that it needed beside */

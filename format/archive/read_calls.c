@@ -230,7 +230,8 @@ static void register_callbacks(OTF2_Reader *archive, struct thread_reader *threa
 
 static char *location_path(const struct rank_reader *reader, int thread, const char *extension)
 {
-    return text_format("%s/" ARCHIVE_NAME "/%" PRIu64 ".%s", reader->trace->folder,
+    return text_format("%s/" ARCHIVE_NAME "/%" PRIu64 ".%s",
+                       reader->trace->temporary ? reader->trace->temporary : reader->trace->folder,
                        schema_location(reader->rank, thread), extension);
 }
 

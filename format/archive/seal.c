@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -109,11 +110,15 @@ struct survey {
     bool live, may_be_live;
 };
 
-/* Some cluster file systems keep locks within each node, and show another node's mapped writes only late. */
-static bool beat_lately_elsewhere(const struct journal_header *header)
+/* Some cluster file systems keep locks within each node, and show another node's mapped writes only late.
+ * That node's clock may be behind, and the file's time is by another. */
+static bool beat_lately_elsewhere(const struct journal_header *header, const char *path)
 {
     enum { LATELY_SECONDS = 300 };
+    struct stat file;
     int64_t last_beat = journal_clock_nanoseconds(&header->clock, header->heartbeat) / 1000000000;
+    if (stat(path, &file) == 0)
+        last_beat = MAX(last_beat, file.st_mtime);
     return header->machine != this_machine() && time(NULL) - last_beat < LATELY_SECONDS;
 }
 
@@ -134,7 +139,7 @@ static bool survey_journals(const char *folder, struct survey *survey)
         survey->ranks = journal.header.ranks;
         survey->version = journal.header.version;
         survey->live |= journal.live;
-        survey->may_be_live |= beat_lately_elsewhere(&journal.header);
+        survey->may_be_live |= beat_lately_elsewhere(&journal.header, path);
         survey->found++;
         journal_reader_close(&journal);
     }

@@ -95,7 +95,14 @@ static bool read_archive(struct trace *trace, const char *path, const char *anch
         return fail("%s has format version %s; this release reads up to version %d", path, text,
                     FORMAT_VERSION);
     trace->version = (int)version;
-    return trace_read_definitions(trace);
+    if (!trace_read_definitions(trace))
+        return false;
+    /* It was packed or reduced from another tool's. */
+    if (*trace_property(trace, 0, PROPERTY_LACKS)) {
+        trace->tool = text_make_printable((char *)trace_property(trace, 0, PROPERTY_TOOL));
+        trace->lacks = text_make_printable((char *)trace_property(trace, 0, PROPERTY_LACKS));
+    }
+    return true;
 }
 
 static bool open_archive(struct trace *trace, const char *path)

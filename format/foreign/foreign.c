@@ -136,6 +136,8 @@ static void describe(const struct import *import)
     /* These tools write their archive only when a run ends well. */
     for (struct process *process = trace->processes; process < trace->processes + trace->ranks; process++) {
         *array_push(&process->properties) = (struct property){PROPERTY_ENDING, ENDING_FINALIZED};
+        *array_push(&process->properties) = (struct property){PROPERTY_TOOL, trace->tool};
+        *array_push(&process->properties) = (struct property){PROPERTY_LACKS, trace->lacks};
         if (import->program)
             *array_push(&process->properties) = (struct property){PROPERTY_PROGRAM, import->program};
     }

@@ -43,12 +43,14 @@ static double jitter_before(const struct plan_step *step)
 void pace_pause_before(const struct plan_step *step)
 {
     double left = timing == TIMING_RECORDED ? step->pause : jitter_before(step);
-    for (double end = left > 0 ? seconds_now() + left : 0; left > 0; left = end - seconds_now()) {
+    double end = left > 0 ? seconds_now() + left : 0;
+    while (left > 0) {
         threads_leave_engine();
         if (left > SHORTEST_SLEEP)
             nanosleep(&(struct timespec){0, (long)(MIN(left - SHORTEST_SLEEP / 2, LONGEST_SLEEP) * 1e9)},
                       NULL);
         threads_enter_engine();
         engine_show_progress();
+        left = end - seconds_now();
     }
 }

@@ -7,7 +7,7 @@
 /* What a probe learns from the library. */
 struct node_view {
     int32_t leader; /* the lowest rank on this one's node */
-    int16_t is_known, bypassed_network;
+    uint16_t is_known, bypassed_network;
 };
 
 struct pulse {

@@ -49,11 +49,12 @@ struct call *fold_begin(struct fold *fold, enum function_id id);
 void fold_emit(struct fold *fold, struct call *call, int process, int64_t time);
 
 /* fold_objects.c: datatypes, operations and communicators. */
-void fold_follow_objects(struct fold *fold, const struct call *call);
+void fold_follow_objects(struct fold *fold, const struct call *original);
 void fold_follow_comms(struct fold *fold, const struct call *call);
 
 /* Each returns one use. The first takes the handles of a call that began a transfer. */
-struct operation *operation_new(struct fold *fold, const struct call *call, const struct transfer *transfer);
+struct operation *operation_new(struct fold *fold, const struct call *original,
+                                const struct transfer *transfer);
 void operation_release(struct fold *fold, struct operation *operation);
 void fold_free_objects(struct fold *fold);
 

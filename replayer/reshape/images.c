@@ -62,7 +62,7 @@ struct image *image_add(struct reshaping *reshaping, int64_t comm, bool is_priva
         image->seating = seating_of(reshaping, old);
         *array_push(&reshaping->trace.comm_groups) = image->seating->group;
     }
-    image->is_whole = !image->seating || (reshaping->copies == 1 && image->seating->size == old->size);
+    image->is_whole = !old || is_private || (reshaping->copies == 1 && image->seating->size == old->size);
     map_put(&reshaping->images, (uint64_t)comm, image);
     return image;
 }

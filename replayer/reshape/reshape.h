@@ -27,13 +27,13 @@ struct reshaping {
     enum reshaping_kind kind;
     struct diagnosis recorded; /* of the source */
     struct call_tally *tally;
-    bool is_refused; /* reading it failed on a call that it has no way to keep */
+    int *first_rank_of; /* by process: of those that it stands for */
+    bool is_refused;    /* reading it failed on a call that it has no way to keep */
     int64_t plain_topologies, dropped_messages, dropped_collectives; /* once it has been read */
 
     /* The rest is for this folder's own files. */
     int copies;
     int *process_of;           /* by rank of the source, in the last copy; -1 if it is left out */
-    int *first_rank_of;        /* by process */
     struct map seatings;       /* by the source's group */
     struct map images;         /* by the source's communicator */
     struct map lost_wildcards; /* receives whose senders are left out of the last copy */

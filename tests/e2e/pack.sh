@@ -33,10 +33,10 @@ essence='[.verdict, .blame, .call, .rank, .ranks, .nodes, .calls, [.findings[].k
 diff <(jq -c "$essence" verdicts) <(jq -c "$essence" stripped-verdicts) || fail "stripping changed a verdict"
 expect_tidy
 
-run 0 tar tvf layout-hang.tar.zst
-! grep -Ev '^(drwxr-xr-x|-rw-r--r--) 0/0 .* layout-hang/' out || fail "a header has an owner or a path"
-tar xf layout-hang.tar.zst
-expect_valid_otf2 layout-hang
+run 0 tar tvf network-stall.tar.zst
+! grep -Ev '^(drwxr-xr-x|-rw-r--r--) 0/0 .* network-stall/' out || fail "a header has an owner or a path"
+tar xf network-stall.tar.zst
+expect_valid_otf2 network-stall
 
 # Secrets of every kind, some written over a stored trace's texts at the same length.
 cp -r "$traces/file-deferred-open-set-view" private
@@ -74,7 +74,7 @@ goes private hashes 'the formula'
 goes private all vault customer_projects mosaic deferred-open /opt/ 'the formula'
 goes "$traces/two-libraries" names helper_size 'Invalid communicator'
 goes "$traces/two-libraries" paths two-libraries 'Invalid communicator'
-goes "$traces/layout-hang" tuning OMPI_MCA_btl
+goes "$traces/network-stall" tuning OMPI_MCA_btl
 goes "$traces/file-deferred-open-set-view" tuning romio_no_indep_rw
 hash=$(mpitrace dump "$traces/flipped-bit" | sed -En 's/.* hash (..)(..)(..)(..)(..)(..)(..)(..).*/\\x\8\\x\7\\x\6\\x\5\\x\4\\x\3\\x\2\\x\1/p' |
     grep -v x00 | sed -n 1p)
@@ -117,14 +117,14 @@ bad_tar() {
     refused "$1"
 }
 for size in 4 100 5000 -1; do
-    head -c $size layout-hang.tar.zst >bad.tar.zst
+    head -c $size network-stall.tar.zst >bad.tar.zst
     refused 'is truncated'
 done
-{ head -c -4 layout-hang.tar.zst && printf 'sums'; } >bad.tar.zst
+{ head -c -4 network-stall.tar.zst && printf 'sums'; } >bad.tar.zst
 refused 'is damaged'
 zstd -qf before -o bad.tar.zst
 refused 'no whole tar archive'
-zstd -dc layout-hang.tar.zst >whole.tar
+zstd -dc network-stall.tar.zst >whole.tar
 head -c 100000 whole.tar | zstd -q >bad.tar.zst
 refused 'no whole tar archive'
 mkdir odd
@@ -140,17 +140,17 @@ bad_tar 'odd/link is neither' --transform 's,odd/file,odd/link/escaped,' odd/lin
 bad_tar 'odd/twin is neither' odd/file odd/twin
 bad_tar 'odd/pipe is neither' odd/pipe
 bad_tar 'is there twice' --hard-dereference odd/file odd/file
-bad_tar 'outside the one folder' layout-hang odd/file
+bad_tar 'outside the one folder' network-stall odd/file
 bad_tar 'would unpack to more than' odd/holes
 bad_tar 'would unpack to more than' --sparse odd/holes
 [[ ! -e escaped ]] || fail "a file got out"
 run 2 mpireplay bad.tar.zst
 expect_one_line 'bad.tar.zst would unpack'
-tar --zstd -cf by-hand.tar.zst ./layout-hang
+tar --zstd -cf by-hand.tar.zst ./network-stall
 check 1 by-hand.tar.zst
 
 # Unpacking this takes many seconds: it goes on with frames that are skipped, which are holes in the file.
-cp layout-hang.tar.zst slow.tar.zst
+cp network-stall.tar.zst slow.tar.zst
 for _ in {1..16}; do
     printf '\x50\x2a\x4d\x18\x00\x00\x00\xf0' >>slow.tar.zst
     truncate -s +$((0xf0000000)) slow.tar.zst

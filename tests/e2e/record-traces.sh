@@ -22,6 +22,8 @@ keep() {
     [[ ! -e $traces/$name ]] || return 0
     "$how" trace "$@"
     run 0 mpitrace info trace
+    # What other hosts have just written is not sealed in place.
+    [[ ! -d trace/journal ]] || { run 0 mpitrace pack trace && rm -r trace && tar xf trace.tar.zst; }
     mv trace "$traces/$name"
 }
 
@@ -42,6 +44,7 @@ for name in stall-network crash-allreduce flip-bit; do
     fixture $name "$neutral"
 done
 keep short-buffer record_ending 8 ./short-buffer
+preload=$PWD/stall-network.so keep network-stall record_hang 60 env OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp ./layout-hang
 preload=$PWD/crash-allreduce.so keep rank-count-crash record_ending 12 ./rank-count-crash
 preload=$PWD/flip-bit.so keep flipped-bit record_ending 4 ./panel
 keep both-send-first record_hang 4 ./faults both-send

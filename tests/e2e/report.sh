@@ -26,8 +26,8 @@ run 0 mpitrace report "$traces/persistent-gather-stale-data" --calls 16 -o excer
 # A bug report has what the trace knows, and asks for the rest.
 for text in "^# Hang in .MPI_Send. on 60 ranks" "Open MPI 4.1.4" "OMPI_MCA_btl=self,tcp" "Layout: .1x60" \
     "^hang: 6 of 60 ranks are stalled" "^buffer-overlap: " "Operating system.*FILL IN" "git submodule status" \
-    "^mpireplay .*layout-hang" "^mpitrace pack " "^mpitrace reduce " "^mpitrace export "; do
-    expect_text "$text" layout-hang.md
+    "^mpireplay .*network-stall" "^mpitrace pack " "^mpitrace reduce " "^mpitrace export "; do
+    expect_text "$text" network-stall.md
 done
 expect_text "mpiexec -info" unpack-empty-type.md
 expect_text "fault in the application" short-buffer.md

@@ -71,7 +71,7 @@ class Pages(unittest.TestCase):
         self.assertEqual(self.hover("#matrix", -0.1, -0.5), "rank 0 to rank 1\n1 MiB in 1 transfer")
 
     def test_stall_shows_only_its_ranks(self):
-        self.load("layout-hang")
+        self.load("network-stall")
         self.assertEqual(self.texts("#wait-graph .ranks"), ["ranks 39,41,43", "ranks 40,42,44"])
         self.assertIn("ranks 0-38,45-59 (54)", self.texts("#stacks summary"))
         self.assertRegex(self.text("#run"), r"(?s)Open MPI 4\.1\.4.*1x60.*OMPI_MCA_btl=self,tcp")

@@ -49,8 +49,10 @@ static int64_t atom(const char **at)
 static int64_t product(const char **at)
 {
     int64_t value = atom(at);
-    for (bool multiplies; (multiplies = take(at, "*")) || take(at, "%");)
-        value = multiplies ? value * atom(at) : value % atom(at);
+    for (bool multiplies; (multiplies = take(at, "*")) || take(at, "%");) {
+        int64_t operand = atom(at);
+        value = multiplies ? value * operand : value % MAX(1, operand);
+    }
     return value;
 }
 

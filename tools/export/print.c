@@ -141,7 +141,8 @@ static char *condition_for(const struct listing *listing, const bool *ranks)
         ranges_add(ranks[rank] ? &in : &out, rank);
     char *condition = NULL;
     if (ranges_count(&out) == 1 && ranges_count(&in) > 1)
-        condition = text_format("rank != %" PRId64, out.items[0].first);
+        condition = text_format("rank != %d",
+                                (int)((const bool *)memchr(ranks, false, (size_t)listing->ranks) - ranks));
     else if (out.count && ranges_count(&in) == (int64_t)in.count &&
              ranges_count(&out) == (int64_t)out.count && in.count > 1)
         condition = text_format("rank %% 2 == %" PRId64, in.items[0].first);
@@ -167,7 +168,7 @@ static void print_list(const struct listing *listing, const statement_list *stat
     for (const struct statement *statement = statements->items, *end = statement + statements->count;
          statement < end;) {
         if (!statement->text) {
-            char name = loop_variables[loops];
+            char name = loop_variables[MIN(loops, DEEPEST_LOOP - 1)];
             fprintf(output, "%*sfor (long %c = 0; %c < %" PRId64 "; %c++) {\n", depth * INDENT, "", name,
                     name, statement->turns, name);
             print_list(listing, &statement++->body, depth + 1, loops + 1, output);

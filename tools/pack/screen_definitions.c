@@ -106,8 +106,11 @@ static char *screen_property(const struct defining *defining, const char *name, 
         return screen_stack(defining, text);
     if (strcmp(name, PROPERTY_TUNING) == 0)
         return screen_tuning(inventory, text);
-    bool is_harmless = strcmp(name, PROPERTY_LIBRARY) == 0 || strcmp(name, PROPERTY_ABI) == 0 ||
-                       strcmp(name, PROPERTY_ENDING) == 0 || !text[strspn(text, "0123456789-, \n")];
+    static const char *const harmless[] = {PROPERTY_LIBRARY, PROPERTY_ABI,   PROPERTY_ENDING,
+                                           PROPERTY_TOOL,    PROPERTY_LACKS, PROPERTY_REDUCED};
+    bool is_harmless = !text[strspn(text, "0123456789-, \n")];
+    for (size_t i = 0; i < LENGTH_OF(harmless); i++)
+        is_harmless |= strcmp(name, harmless[i]) == 0;
     enum topic topic = strcmp(name, PROPERTY_ERROR) == 0 ? TOPIC_ERRORS : TOPIC_NOTES;
     return text_copy(is_harmless || inventory_keeps(inventory, topic, text) ? text : STRIPPED_TEXT);
 }

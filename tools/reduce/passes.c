@@ -224,7 +224,8 @@ static void drop_settings(struct reduction *reduction)
                     *others = text_copy("");
         SCOPED char *copy = text_copy(before), *what = text_format("no %.*s", (int)strcspn(line, "="), line);
         for (char *remaining = copy, *other; (other = strsep(&remaining, "\n")) && *other;)
-            text_append(&others, strcmp(other, line) == 0 ? "" : "%s\n", other);
+            if (strcmp(other, line) != 0)
+                text_append(&others, "%s\n", other);
         best_set_property(reduction, PROPERTY_TUNING, others);
         if (!try_reshaping(reduction, reshaping_prune(reduction->best, keep_all, NULL), what))
             best_set_property(reduction, PROPERTY_TUNING, before);

@@ -30,7 +30,7 @@ static struct factor *factor_of_variable(struct sweep *sweep, const char *settin
 void sweep_add_level(struct sweep *sweep, enum factor_kind kind, const char *text)
 {
     struct factor *factor =
-        kind == FACTOR_SETTING ? factor_of_variable(sweep, text) : &sweep->factors.items[kind];
+        kind == FACTOR_SETTING ? factor_of_variable(sweep, text) : array_slot(&sweep->factors, kind);
     const char *level = kind == FACTOR_SETTING ? strchr(text, '=') + 1 : text;
     array_each (known, &factor->levels)
         if (strcmp(*known, level) == 0)
