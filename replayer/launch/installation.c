@@ -147,14 +147,22 @@ static bool adopt_named(struct installation *mpi, const char *named, bool needs_
                     : fail("no MPI launcher: %s; name one with --mpi", error_message());
 }
 
+/* MVAPICH 4 has only the programs of MPICH, and the library version of a build from MPICH's repository. */
+static bool is_mvapich(const char *prefix)
+{
+    size_t size;
+    SCOPED char *path = first_match(prefix, "{bin/mpiname,lib/libmpi.so.0,lib64/libmpi.so.0}");
+    SCOPED char *contents = path ? file_read(path, &size) : NULL;
+    return contents && memmem(contents, size, "MVAPICH", strlen("MVAPICH"));
+}
+
 static bool name_implementation(struct installation *mpi)
 {
     SCOPED char *intel = first_match(mpi->prefix, "bin/impi_info");
-    SCOPED char *mvapich = first_match(mpi->prefix, "bin/{mpiname,mpirun_rsh}");
-    mpi->implementation = tuning_implementation(mpi->is_open_mpi ? "Open MPI"
-                                                : intel          ? "Intel"
-                                                : mvapich        ? "MVAPICH"
-                                                                 : "");
+    mpi->implementation = tuning_implementation(mpi->is_open_mpi          ? "Open MPI"
+                                                : intel                   ? "Intel"
+                                                : is_mvapich(mpi->prefix) ? "MVAPICH"
+                                                                          : "");
     return true;
 }
 
