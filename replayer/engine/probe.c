@@ -12,16 +12,21 @@
 /* Small, so that it meets none of the faults that the replay is looking for. */
 enum { MESSAGE_BYTES = 1024 };
 
+/* Since the last time. Each socket is counted apart, since a library may close one of two that crossed. */
 static uint64_t bytes_received_by_tcp(void)
 {
+    static ARRAY(uint64_t) counted;
     uint64_t bytes = 0;
     DIR *descriptors = opendir("/proc/self/fd");
     for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
         struct tcp_info info = {0};
         int64_t descriptor;
         if (text_to_integer(entry->d_name, 0, INT32_MAX, &descriptor) &&
-            getsockopt((int)descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0)
-            bytes += info.tcpi_bytes_received;
+            getsockopt((int)descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0) {
+            uint64_t *before = array_slot(&counted, descriptor);
+            bytes += info.tcpi_bytes_received - (info.tcpi_bytes_received < *before ? 0 : *before);
+            *before = info.tcpi_bytes_received;
+        }
     }
     if (descriptors)
         closedir(descriptors);
@@ -51,10 +56,10 @@ static void shift(int bytes, int to, int from)
 static bool message_comes_by_tcp(const int *leaders, int size)
 {
     int next = next_leader(leaders, size, 1), previous = next_leader(leaders, size, -1);
-    uint64_t before = bytes_received_by_tcp();
+    bytes_received_by_tcp();
     shift(0, previous, next);
     shift(MESSAGE_BYTES, next, previous);
-    return bytes_received_by_tcp() >= before + MESSAGE_BYTES;
+    return bytes_received_by_tcp() >= MESSAGE_BYTES;
 }
 
 void probe_run(void)

@@ -32,11 +32,11 @@ static int64_t copy_step(const struct call *call, const struct buffer *buffer)
 static void reseat_list(struct reshaping *reshaping, struct call *call, enum field_id id, const int *origins,
                         int size, int64_t step)
 {
-    int64_t old_size = MAX(1, call_list(call, id).length), place = call->values[id];
+    int64_t old_size = call_list(call, id).length, place = call->values[id];
     int64_t *items = call_set_list(call, id, size);
     int64_t limit = call->function->forms & FORM_LARGE ? DATATYPE_MAX_BYTES : INT32_MAX;
     for (int i = 0; i < size; i++) {
-        __int128 item = call->pool.items[place + origins[i]] + (__int128)(i / old_size) * step;
+        __int128 item = call->pool.items[place + origins[i]] + (__int128)(old_size ? i / old_size : 0) * step;
         if (step && item > limit)
             reshaping_refuse(reshaping, "the displacements of %s would not fit their type",
                              call->function->name);
