@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "format/archive/properties.h"
 #include "format/support/ranges.h"
 #include "format/support/text.h"
 
@@ -147,4 +148,15 @@ char *describe_comm(const struct trace *trace, int64_t comm)
                 *other = describe_members(group->members + first_side, group->size - first_side);
     return text_format("comm%" PRId64 "[%s%s%s]", comm - H_FIRST_MADE + 1, one, group->first_side ? "|" : "",
                        other);
+}
+
+char *describe_cut(const struct trace *trace)
+{
+    int64_t rebuilt = 0;
+    for (int rank = 0; rank < trace->ranks; rank++)
+        rebuilt += MAX(0, MIN(trace_number(trace, rank, PROPERTY_REBUILT), INT32_MAX));
+    if (!rebuilt)
+        return NULL;
+    return text_format("only the last %s calls of the run, and %s that rebuild its state before them",
+                       text_number(MAX(0, trace->calls - rebuilt)).text, text_number(rebuilt).text);
 }

@@ -20,5 +20,8 @@ char *describe_site(const struct site *site);
 /* Takes the next frame off a copy of a rank's stack property. */
 bool stack_next_frame(char **rest, struct site *frame);
 
+/* What part of the run a trace has. NULL if that is all of it. */
+char *describe_cut(const struct trace *trace);
+
 /* "world", "self", or "comm3[0-2,5]". */
 char *describe_comm(const struct trace *trace, int64_t comm);

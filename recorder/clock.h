@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "format/journal/journal.h"
+#include "format/journal/layout.h"
 
 extern bool clock_counts_cycles;
 

@@ -127,6 +127,7 @@ static void finish_dying(const char *ending, bool from_handler)
         add_number(PROPERTY_IN_CALL, 0);
     publish();
     atomic_flag_clear(&writing);
+    watchdog_await_flush();
     watchdog_name_evidence();
 }
 

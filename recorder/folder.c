@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "format/archive/folder.h"
+#include "format/archive/roster.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/text.h"
@@ -54,7 +55,7 @@ static void place_anchor(const char *folder)
     free(propose(path, UNSEALED_ANCHOR));
 }
 
-char *folder_join(uint64_t job, int rank, int ranks, const struct journal_clock *clock,
+char *folder_join(uint64_t job, const struct journal_header *header, const record_list *preamble,
                   struct journal_writer *journal)
 {
     const char *chosen = getenv("MPIRECORD_DIR");
@@ -68,11 +69,12 @@ char *folder_join(uint64_t job, int rank, int ranks, const struct journal_clock 
         SCOPED char *folder = trace_folder_name(base, attempt);
         SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
         enum claim claim = claim_folder(folder, journals, job_text);
-        if (claim == CLAIM_OURS && journal_create(journal, journals, rank, ranks, 0, clock)) {
+        if (claim == CLAIM_OURS && journal_create(journal, journals, *header, preamble)) {
             SCOPED char *tally = text_format("%s/joined", journals);
-            if (is_default && file_tally(tally) == ranks)
+            if (is_default && file_tally(tally) == header->ranks)
                 unlink(name_file);
             place_anchor(folder);
+            roster_sign(journals, header->rank);
             return realpath(folder, NULL);
         }
         /* A journal that exists already is from an earlier job with the same id. */

@@ -64,9 +64,11 @@ void payload_note_unreadable(struct call *call, const struct buffer *buffer);
 void files_note_before(struct frame *frame);
 void files_note_after(struct frame *frame);
 
+/* epochs.c: for MPI_Win_post and MPI_Win_start. */
+void epochs_note_peers(struct frame *frame);
+
 /* lifetimes.c: the objects that a call makes, changes and frees. */
 void lifetimes_link(struct frame *frame); /* locked */
-void lifetimes_begin(struct frame *frame);
 void lifetimes_learn(struct frame *frame);
 void lifetimes_end(struct frame *frame, struct journal_writer *journal, bool succeeded); /* locked */
 
@@ -77,5 +79,5 @@ void comm_learn(struct object *comm, struct frame *making);
 void comm_identify(struct object *comm, const struct frame *making); /* locked */
 void comm_write_definition(const struct object *comm, int64_t parent, struct journal_writer *journal);
 
-/* segments.c: starts a new segment if the current one is long enough. Locked. */
-void segments_keep_up(struct journal_writer *journal, int64_t calls_so_far, int64_t time);
+/* segments.c. Locked. */
+void segments_begin(struct journal_writer *journal, int64_t calls_so_far, int64_t time);

@@ -28,8 +28,8 @@ static void prepare(struct stream *stream, struct frame *frame, void *caller, in
     struct call *call = &frame->call;
     int64_t calls = atomic_load_explicit(&session.calls, memory_order_relaxed);
     frame->tick = next_tick(now);
-    if (!stream->depth)
-        segments_keep_up(&stream->journal, calls, frame->tick);
+    if (journal_wants_segment(&stream->journal) && !stream->depth)
+        segments_begin(&stream->journal, calls, frame->tick);
     atomic_store_explicit(&session.calls, calls + 1, memory_order_relaxed);
     if (mpirecord_replay_link.active) {
         call_set(call, F_ORIGIN, this_origin.number);
@@ -57,9 +57,10 @@ static void write_enter(struct stream *stream, struct frame *frame)
     operations_begin(frame);
     if (call->values[F_FILE] || call->values[F_NAME])
         files_note_before(frame);
+    if (call->values[F_WIN] && call->values[F_GROUP])
+        epochs_note_peers(frame);
     frame->enter = journal_write(&stream->journal, RECORD_ENTER, call, (struct call_part){0}, frame->tick);
     frame->results = (struct call_part){call->present_count, call->events.count};
-    lifetimes_begin(frame);
     set_writing(stream, false);
 }
 
@@ -138,6 +139,7 @@ static bool update_tables(struct stream *stream, struct frame *frame, enum error
             arguments_read_new_handles(frame);
         operations_retire(frame, error);
         lifetimes_end(frame, &stream->journal, !error);
+        carryover_follow(session.carryover, &frame->call);
         set_writing(stream, true);
     }
     pthread_mutex_unlock(&session.lock);

@@ -7,9 +7,9 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct payload_log *payloads;
 
-void keeping_start(void)
+void keeping_start(uint64_t cap)
 {
-    payloads = payload_log_create(session.folder, session.rank);
+    payloads = payload_log_create(session.folder, session.rank, cap);
     session.keeps_payloads = payloads != NULL;
     if (!payloads)
         error_print("rank %d keeps only the hashes of payloads: %s", session.rank, error_message());

@@ -4,24 +4,12 @@ void lifetimes_link(struct frame *frame)
 {
     array_each (slot, &frame->made) {
         struct object *made = *slot;
-        /* A communicator's members are on record, so it needs its parent only for a topology. */
-        if (made->kind == KIND_COMM && !frame_vantage(frame)->topology)
+        if (made->kind == KIND_COMM) /* its members are on record, so it does not need its parent */
             continue;
         array_each (given, &frame->given)
             object_use(made, *given);
         if (made->kind == KIND_MESSAGE)
             made->operation.comm = frame->comm;
-    }
-}
-
-void lifetimes_begin(struct frame *frame)
-{
-    array_each (slot, &frame->made) {
-        struct object *made = *slot;
-        array_reserve(&made->making, frame->enter.body_size + 1);
-        memcpy(made->making.items, frame->enter.body, frame->enter.body_size);
-        made->making.items[frame->enter.body_size] = 0; /* the record's time */
-        made->making.count = frame->enter.body_size + 1;
     }
 }
 
@@ -112,12 +100,9 @@ static void apply_effects(struct frame *frame, struct journal_writer *journal)
         learn_type_contents(frame);
     if (family == FAMILY_FREE && frame->requests.count)
         object_forget(frame->requests.items[0]);
-    array_each (given, &frame->given) {
+    array_each (given, &frame->given)
         if (function_frees(call->function) || (*given)->kind == KIND_MESSAGE)
             free_object(*given, call);
-        else if (id == FN_Type_commit)
-            (*given)->state |= OBJECT_COMMITTED;
-    }
 }
 
 void lifetimes_end(struct frame *frame, struct journal_writer *journal, bool succeeded)

@@ -5,6 +5,7 @@
 
 #include "format/archive/properties.h"
 #include "format/archive/seal.h"
+#include "format/journal/reader.h"
 #include "format/support/files.h"
 #include "format/support/process.h"
 #include "format/support/text.h"

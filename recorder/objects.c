@@ -1,7 +1,5 @@
 #include "recorder/objects.h"
 
-#include <stdlib.h>
-
 #include "recorder/library.h"
 #include "recorder/session.h"
 
@@ -13,7 +11,6 @@ type_table object_types;
 static struct object predefined[PREDEFINED_END];
 /* Objects are used again with their arrays, so the usual path allocates nothing. */
 static object_list made[HANDLE_KINDS], spare[HANDLE_KINDS];
-static int64_t serial;
 
 void objects_start(void)
 {
@@ -87,7 +84,6 @@ struct object *object_new(enum kind kind)
         object->id = H_FIRST_MADE + (int64_t)made[kind].count - 1;
     }
     object->holders = 1;
-    object->serial = ++serial;
     return object;
 }
 
@@ -127,8 +123,6 @@ static void clear(struct object *object)
     if (object->kind == KIND_TYPE)
         type_table_put(&object_types, object->id, NULL);
     if (object->kind == KIND_COMM) {
-        free(object->comm.traffic);
-        object->comm.traffic = NULL;
         topology_release(object->comm.vantage.topology);
         object->comm.vantage = (struct vantage){0};
     }
@@ -136,7 +130,6 @@ static void clear(struct object *object)
     exchange_release(&object->operation.exchange);
     object->operation.function = NULL;
     object->state = 0;
-    object->making.count = 0;
 }
 
 /* Not recursive, since a group may stand on a chain of any length. */
@@ -187,21 +180,7 @@ const struct object *object_any(enum kind kind)
     return NULL;
 }
 
-static int compare_age(const void *a, const void *b)
+const object_list *objects_made(enum kind kind)
 {
-    int64_t difference = (*(struct object *const *)a)->serial - (*(struct object *const *)b)->serial;
-    return (difference > 0) - (difference < 0);
-}
-
-object_list objects_in_use(void)
-{
-    object_list list = {0};
-    *array_push(&list) = &predefined[H_COMM_WORLD];
-    *array_push(&list) = &predefined[H_COMM_SELF];
-    for (int kind = 0; kind < HANDLE_KINDS; kind++)
-        array_each (object, &made[kind])
-            if ((*object)->holders)
-                *array_push(&list) = *object;
-    qsort(list.items + 2, list.count - 2, sizeof(struct object *), compare_age);
-    return list;
+    return &made[kind];
 }

@@ -3,7 +3,7 @@
 
 #include "format/abi/abi.h"
 #include "format/calls/exchange.h"
-#include "format/journal/journal.h"
+#include "format/journal/writer.h"
 
 /* A transfer or collective, from the call that describes it to the call that completes it. */
 struct operation {
@@ -13,41 +13,31 @@ struct operation {
     int64_t peer; /* the destination, root or target */
     int64_t tag;
     int64_t sent_hash;
-    bool bounds_inputs;          /* it is a reduction by a predefined operation */
-    int64_t got_source, got_tag; /* the source is -1 until a message has come */
+    bool bounds_inputs; /* it is a reduction by a predefined operation */
 };
 typedef ARRAY(struct operation) operation_list;
 void operations_clear(operation_list *operations);
 
-/* Messages so far between this rank and one peer, which lets a trace be matched up from its middle. */
-struct traffic {
-    int64_t sent, received;
-    int64_t sent_tags, received_tags; /* summed */
-};
-
 enum object_state {
     OBJECT_FREED = 1 << 0, /* by the application; others still use it */
-    OBJECT_COMMITTED = 1 << 1,
-    OBJECT_ACTIVE = 1 << 2,
-    OBJECT_PERSISTENT = 1 << 3,
-    OBJECT_CANCELLING = 1 << 4,
-    OBJECT_TWINNED = 1 << 5, /* it has shared its handle, so the library has finished with it */
+    OBJECT_ACTIVE = 1 << 1,
+    OBJECT_PERSISTENT = 1 << 2,
+    OBJECT_CANCELLING = 1 << 3,
+    OBJECT_TWINNED = 1 << 4, /* it has shared its handle, so the library has finished with it */
 };
 
 struct object {
     int64_t id;
     enum kind kind;
     unsigned state;
-    int holders;    /* the application, and the objects that use it; 0 while unused */
-    int aliases;    /* further references that MPI_Type_get_contents gave out */
-    int64_t serial; /* orders objects by age */
+    int holders; /* the application, and the objects that use it; 0 while unused */
+    int aliases; /* further references that MPI_Type_get_contents gave out */
 
     word handle;
     word place;                     /* the variable that the handle was stored in */
     struct object *next, *previous; /* those with the same handle, which libraries do hand out */
     bool claimed;                   /* by a call in progress that may free it */
 
-    record_list making; /* the record of the call that made it */
     ARRAY(struct object *) uses;
 
     struct operation operation; /* of a request; a message has only the communicator */
@@ -56,7 +46,6 @@ struct object {
         int64_t collectives;
         uint64_t identity;
         ARRAY(int64_t) members; /* runs of (first, count, stride) */
-        struct traffic *traffic;
     } comm;
     operation_list reads; /* of a window or a file: those that it has yet to complete, without a request */
 };
@@ -102,5 +91,5 @@ typedef ARRAY(struct object *) object_list;
 /* Any one of a kind that the application holds, or NULL. */
 const struct object *object_any(enum kind kind);
 
-/* The world and self communicators, then all that were made and are in use, oldest first. */
-object_list objects_in_use(void);
+/* Those without holders are not in use. */
+const object_list *objects_made(enum kind kind);

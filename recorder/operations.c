@@ -3,13 +3,6 @@
 #include "recorder/guard.h"
 #include "recorder/session.h"
 
-static struct traffic *traffic_with(struct object *comm, int64_t peer)
-{
-    if (!comm->comm.traffic)
-        comm->comm.traffic = NEW_ARRAY(struct traffic, vantage_peers(&comm->comm.vantage));
-    return &comm->comm.traffic[peer];
-}
-
 static bool is_peer(const struct object *comm, int64_t rank)
 {
     return rank >= 0 && rank < vantage_peers(&comm->comm.vantage);
@@ -51,19 +44,8 @@ static void describe(struct operation *operation, const struct frame *frame)
         operation->peer |= call->values[F_SOURCE];
     operation->tag = call_either(call, F_TAG, F_SENDTAG);
     operation->bounds_inputs = handle_is_predefined(call->values[F_OP], KIND_OP);
-    operation->got_source = -1;
     if (has_valid_peer(operation, call->function))
         operation->function = call->function;
-}
-
-static void count_send(const struct operation *operation)
-{
-    if (!operation->function || !family_is_point_to_point(operation->function->family) ||
-        !operation->exchange.send.count)
-        return;
-    struct traffic *traffic = traffic_with(operation->comm, operation->peer);
-    traffic->sent++;
-    traffic->sent_tags += operation->tag;
 }
 
 static void start(struct frame *frame, struct object *request)
@@ -71,7 +53,6 @@ static void start(struct frame *frame, struct object *request)
     if (!object_is_made(request))
         return;
     request->state |= OBJECT_ACTIVE;
-    count_send(&request->operation);
     *array_push(&frame->started) = request;
 }
 
@@ -113,11 +94,9 @@ void operations_describe(struct frame *frame)
                                  ? frame->made.items[frame->made.count - 1]
                                  : NULL;
     describe(request ? &request->operation : &frame->operation, frame);
-    if (!request)
-        count_send(&frame->operation);
-    else if (function->forms & FORM_PERSISTENT)
+    if (function->forms & FORM_PERSISTENT)
         request->state |= OBJECT_PERSISTENT;
-    else
+    else if (request)
         start(frame, request);
 }
 
@@ -204,16 +183,15 @@ static void end_collective(const struct operation *operation, struct call *call,
     keep(event, &operation->exchange.receive, INT64_MAX);
 }
 
-static void end_receive(struct operation *operation, struct call *call, int64_t request, word status,
+static void end_receive(const struct operation *operation, struct call *call, int64_t request, word status,
                         bool failed)
 {
     struct event *event = call_add_event(call, EVENT_RECEIVE, request);
     /* The standard does not say what the status of a partitioned receive holds. */
     bool is_whole = operation->function->forms & FORM_PARTITIONED;
     event->comm = operation->comm->id;
-    event->peer = operation->got_source =
-        is_whole ? operation->peer : status_field(status, abi.status_source);
-    event->tag = operation->got_tag = is_whole ? operation->tag : status_field(status, abi.status_tag);
+    event->peer = is_whole ? operation->peer : status_field(status, abi.status_source);
+    event->tag = is_whole ? operation->tag : status_field(status, abi.status_tag);
     event->bytes = is_whole ? block_bytes(operation->exchange.receive.first) : status_bytes(status);
     if (!failed)
         event->hash = payload_hash_received(operation, event->bytes);
@@ -228,7 +206,8 @@ static void end_read(const struct operation *operation, struct call *call, word 
                     payload_hash_received(operation, may_be_short ? status_bytes(status) : INT64_MAX));
 }
 
-static void end(struct operation *operation, struct call *call, int64_t request, word status, bool failed)
+static void end(const struct operation *operation, struct call *call, int64_t request, word status,
+                bool failed)
 {
     const struct function *function = operation->function;
     if (family_is_collective(function->family)) {
@@ -321,21 +300,10 @@ void operations_end(struct frame *frame, enum error_class error)
     }
 }
 
-static void count_receive(struct operation *operation)
-{
-    if (!operation->function || !operation->comm || !is_peer(operation->comm, operation->got_source))
-        return;
-    struct traffic *traffic = traffic_with(operation->comm, operation->got_source);
-    traffic->received++;
-    traffic->received_tags += operation->got_tag;
-    operation->got_source = -1;
-}
-
 void operations_retire(struct frame *frame, enum error_class error)
 {
     const struct function *function = frame->call.function;
     struct operation *own = &frame->operation;
-    count_receive(own);
     if (own->function && completes_later(function) && !error && window_or_file(frame)) {
         *array_push(&window_or_file(frame)->reads) = *own;
         own->exchange = (struct exchange){0};
@@ -350,7 +318,6 @@ void operations_retire(struct frame *frame, enum error_class error)
         frame->comm->comm.collectives--; /* the other members know nothing of it */
     array_each (slot, &frame->completed) {
         struct object *request = *slot;
-        count_receive(&request->operation);
         request->state &= ~(unsigned)(OBJECT_ACTIVE | OBJECT_CANCELLING);
         if (!(request->state & OBJECT_PERSISTENT) && !(function->forms & FORM_PEEK))
             object_forget(request);

@@ -24,6 +24,7 @@ static uint64_t job;
 static pthread_key_t stream_key;
 static _Atomic int open_models; /* MPI_Init and sessions that have not been finalized */
 static _Atomic bool has_had_world;
+static bool ran_short;
 static bool awaits_exit; /* finalized, but whether to keep the trace depends on the exit status */
 
 int64_t session_prepare(void)
@@ -74,8 +75,8 @@ struct stream *session_take_stream(void)
         struct journal_writer journal;
         if (session.stream_count == MAX_THREADS)
             return fail_null("more than %d threads make MPI calls", MAX_THREADS);
-        if (!journal_create(&journal, journals, session.rank, session.size, session.stream_count,
-                            &first_clock))
+        if (!journal_create_for_thread(&journal, journals, session.stream_count,
+                                       &session.streams[0]->journal))
             return NULL;
         stream = add_stream(&journal);
     }
@@ -84,22 +85,18 @@ struct stream *session_take_stream(void)
     return this_stream = stream;
 }
 
-static void close_journals(void)
-{
-    for (int i = 0; i < session.stream_count; i++)
-        journal_close(&session.streams[i]->journal);
-}
-
 /* A child must neither write into its parent's journals nor keep them looking alive. */
 static void forget_in_child(void)
 {
     session.recording = awaits_exit = false;
-    close_journals();
+    for (int i = 0; i < session.stream_count; i++)
+        journal_abandon(&session.streams[i]->journal);
 }
 
+/* On a disk that is short, that is left to a command, which can do it elsewhere. */
 static void seal(void)
 {
-    if (!seal_finished_rank(session.folder, session.rank, session.size))
+    if (!ran_short && !seal_finished_rank(session.folder, session.rank, session.size))
         error_print("rank %d: %s; the journals are kept, and any command that opens the trace will try again",
                     session.rank, error_message());
 }
@@ -117,7 +114,10 @@ static void finish(void)
         while (session.streams[i]->writing)
             sched_yield();
     clock_refine(&session.streams[0]->journal.header->clock);
-    close_journals();
+    upkeep_report();
+    ran_short = session.streams[0]->journal.ring->shortage != NULL;
+    for (int i = 0; i < session.stream_count; i++)
+        journal_close(&session.streams[i]->journal);
     pthread_mutex_unlock(&session.lock);
     if (!was_recording)
         return;
@@ -198,7 +198,11 @@ static bool open_trace(const void *mpi_session)
     ask_for_rank(mpi_session);
     stack_start(!mpirecord_replay_link.active);
     clock_refine(&first_clock);
-    session.folder = folder_join(agree_on_job(), session.rank, session.size, &first_clock, &journal);
+    struct journal_header header = {
+        .rank = session.rank, .ranks = session.size, .clock = first_clock, .started = clock_tick()};
+    record_list preamble = circumstances_list();
+    session.folder = folder_join(agree_on_job(), &header, &preamble, &journal);
+    free(preamble.items);
     return session.folder && add_stream(&journal);
 }
 
@@ -213,16 +217,19 @@ bool session_start(const void *mpi_session)
         circumstances_warn_of_bad_settings();
         error_print("recording to %s/" ARCHIVE_ANCHOR, session.folder);
     }
+    /* Payloads get half. */
+    session.streams[0]->journal.ring->cap = circumstances_cap() / (circumstances_keep_payloads() ? 2 : 1);
     if (circumstances_keep_payloads())
-        keeping_start();
+        keeping_start(circumstances_cap() / 2);
+    session.carryover = carryover_new((struct carryover_observer){0});
     objects_start();
     comms_start(session.rank, session.size);
-    circumstances_write(&session.streams[0]->journal);
     pthread_key_create(&stream_key, release_stream);
     pthread_atfork(NULL, NULL, forget_in_child);
     on_exit(note_exit, NULL);
     evidence_start();
     session.recording = true;
+    upkeep_report();
     watchdog_start();
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "format/cut/carryover.h"
 #include "format/version.h"
 #include "recorder/frame.h"
 #include "recorder/replay_link.h"
@@ -35,6 +36,7 @@ struct session {
     struct stream *streams[MAX_THREADS];
     _Atomic int stream_count;
     _Atomic int64_t calls;
+    struct carryover *carryover;
     int64_t last_tick;
 };
 
@@ -63,7 +65,7 @@ static inline void session_define(struct journal_writer *journal, enum record_ki
 
 /* folder.c: agrees with the other ranks on a folder that holds no trace yet, and creates the rank's first
  * journal in it. Returns the folder's absolute path. */
-char *folder_join(uint64_t job, int rank, int ranks, const struct journal_clock *clock,
+char *folder_join(uint64_t job, const struct journal_header *header, const record_list *preamble,
                   struct journal_writer *journal);
 
 /* Removes a trace, and its folder if that holds nothing else. */
@@ -71,21 +73,32 @@ void folder_remove_trace(const char *folder);
 
 /* circumstances.c: the environment is read before MPI_Init, which adds to it. */
 void circumstances_read_environment(void);
-void circumstances_write(struct journal_writer *journal);
+record_list circumstances_list(void);
 void circumstances_warn_of_bad_settings(void);
 bool circumstances_keep_only_failures(void);
 bool circumstances_keep_payloads(void);
+uint64_t circumstances_cap(void); /* on a rank's files; 0 if there is none */
 
 /* keeping.c: the first `bytes` of a buffer are kept under its hash. */
-void keeping_start(void);
+void keeping_start(uint64_t cap);
 void keeping_add(int64_t hash, const struct buffer *buffer, int64_t bytes);
 void keeping_stop(void);
 void keeping_finish(void); /* stops, and compresses */
+
+/* upkeep.c. The first is for a signal handler, and says whether a fault was a journal's and is mended. The
+ * last two are for one thread at a time. */
+bool upkeep_rescue(const void *address);
+bool upkeep_is_by_plain_writes(void);
+void upkeep_flush(void);
+void upkeep_report(void);
 
 /* watchdog.c */
 void watchdog_start(void);
 void watchdog_stop(void);
 void watchdog_beat(void);
+
+/* Holds up a dying rank until its journals, and its fellows', are written. */
+void watchdog_await_flush(void);
 
 /* These have the watchdog call naming_save and neighbours_note_loss, and wait a while for that. They are safe
  * in a signal handler. */

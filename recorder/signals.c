@@ -54,8 +54,13 @@ static void handle(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
     bool is_fault = info->si_code > 0;
-    if (is_fault && (number == SIGSEGV || number == SIGBUS))
+    if (is_fault && (number == SIGSEGV || number == SIGBUS)) {
+        bool is_mended = upkeep_rescue(info->si_addr);
+        errno = saved_errno;
+        if (is_mended)
+            return;
         guard_recover(context);
+    }
     struct sigaction next = theirs[number];
     bool is_fatal = next.sa_handler == SIG_DFL || (next.sa_handler == SIG_IGN && is_fault);
     if (next.sa_handler == SIG_IGN && !is_fault)

@@ -65,11 +65,6 @@ static struct place *outer_place(struct place *innermost, bool skip_library)
     return innermost;
 }
 
-static void write_site(const struct place *place, struct journal_writer *journal)
-{
-    session_define(journal, RECORD_SITE, &place->definition);
-}
-
 int64_t site_of(void *caller, struct journal_writer *journal)
 {
     struct place *place = place_of(caller);
@@ -79,7 +74,7 @@ int64_t site_of(void *caller, struct journal_writer *journal)
         *array_push(&sites) = place;
         place->site = (int64_t)sites.count;
         call_set(&place->definition, F_ID, place->site);
-        write_site(place, journal);
+        session_define(journal, RECORD_SITE, &place->definition);
     }
     return place->site;
 }
@@ -90,10 +85,19 @@ bool site_is_in_callback(void *caller)
     return (place->owner == BINDING ? outer_place(place, false) : place)->owner == APPLICATION;
 }
 
+/* Paths are long, so one in the same module as the site before it goes without. */
 void sites_write_all(struct journal_writer *journal)
 {
-    array_each (site, &sites)
-        write_site(*site, journal);
+    struct call site = {0};
+    const char *module = "";
+    array_each (place, &sites) {
+        call_copy(&site, &(*place)->definition);
+        if (strcmp(call_text(&site, F_NAME), module) == 0)
+            call_unset(&site, F_NAME);
+        module = call_text(&(*place)->definition, F_NAME);
+        session_define(journal, RECORD_SITE, &site);
+    }
+    call_release(&site);
 }
 
 void sites_list_all(record_list *records)

@@ -1,7 +1,7 @@
 /* Call sites: where in the application each call was made. */
 #pragma once
 
-#include "format/journal/journal.h"
+#include "format/journal/writer.h"
 
 /* The number of the site that a call returning to `caller` was made from, defined in the journal on first
  * use. A call that comes through a language binding is traced back to the application. */

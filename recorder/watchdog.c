@@ -12,6 +12,7 @@ enum {
     BEAT_NANOSECONDS = 200 * 1000 * 1000,
     BEATS_BEFORE_STACK = 3,
     BEATS_BEFORE_NAMES = 5,
+    BEATS_FOR_FLUSH = 3,
     ERRAND_MILLISECONDS = 3000,
     BEATS_BEFORE_PARDON =
         5, /* a rank that still makes calls this long after a fatal signal has survived it */
@@ -114,6 +115,8 @@ static void *keep_watch(void *unused)
             clock_refine(&session.streams[0]->journal.header->clock);
             watchdog_beat();
             look(&watch);
+            upkeep_flush();
+            upkeep_report();
         } else if (neighbours_wanted) {
             neighbours_note_loss();
             neighbours_wanted = false;
@@ -134,6 +137,12 @@ static void send_on_errand(_Atomic bool *wanted)
     sem_post(&bell);
     for (int waited = 0; *wanted && waited < ERRAND_MILLISECONDS; waited++)
         usleep(1000);
+}
+
+void watchdog_await_flush(void)
+{
+    for (int beats = 0; beats < BEATS_FOR_FLUSH && upkeep_is_by_plain_writes(); beats++)
+        usleep(BEAT_NANOSECONDS / 1000);
 }
 
 void watchdog_name_evidence(void)

@@ -1,6 +1,7 @@
 /* A clean replay proves nothing about the ranks and nodes that it did not have, so the report lists them. */
 #include <stdlib.h>
 
+#include "format/describe.h"
 #include "format/support/text.h"
 #include "replayer/replay.h"
 
@@ -81,6 +82,9 @@ void replay_list_changes(const struct replay *replay, struct command_line *lines
 {
     const struct diagnosis *diagnosis = &replay->outcome.diagnosis;
     int failing = diagnosis->failures.count ? diagnosis->failures.items[0].place.rank : -1;
+    SCOPED char *cut = describe_cut(replay->recording);
+    if (cut)
+        command_line_add(lines, "replayed %s", cut);
     if (replay->selection)
         list_selection(replay, lines);
     if (replay->resizing)

@@ -25,6 +25,7 @@ static const char help[] =
     "  --scratch FOLDER    where the files of MPI-IO calls go\n"
     "What:\n"
     "  --ranks 39-44       only these ranks, and their traffic among themselves\n"
+    "  --last N            only about the last N calls of each rank\n"
     "  -n N                on N processes, fewer or more than were recorded\n"
     "How:\n"
     "  --timing PACE       fast (the default), recorded, or jitter for random pauses\n"
@@ -44,27 +45,17 @@ static const char help[] =
 const char *const timing_names[TIMINGS] = {"fast", "recorded", "jitter"};
 
 const struct option option_table[] = {
-    {"mpi", required_argument, NULL, 'm'},
-    {"layout", required_argument, NULL, 'l'},
-    {"hosts", required_argument, NULL, 'O'},
-    {"launcher", required_argument, NULL, 'L'},
-    {"env", required_argument, NULL, 'e'},
-    {"no-recorded-env", no_argument, NULL, 'N'},
-    {"scratch", required_argument, NULL, 's'},
-    {"ranks", required_argument, NULL, 'R'},
-    {"np", required_argument, NULL, 'n'},
-    {"timing", required_argument, NULL, 'T'},
-    {"seed", required_argument, NULL, 'S'},
-    {"repeat", required_argument, NULL, 'r'},
-    {"keep-going", no_argument, NULL, 'k'},
-    {"timeout", required_argument, NULL, 't'},
-    {"wrap", required_argument, NULL, 'w'},
-    {"hold", no_argument, NULL, 'H'},
-    {"output", required_argument, NULL, 'o'},
-    {"json", no_argument, NULL, 'j'},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},
-    {0},
+    {"mpi", required_argument, NULL, 'm'},     {"layout", required_argument, NULL, 'l'},
+    {"hosts", required_argument, NULL, 'O'},   {"launcher", required_argument, NULL, 'L'},
+    {"env", required_argument, NULL, 'e'},     {"no-recorded-env", no_argument, NULL, 'N'},
+    {"scratch", required_argument, NULL, 's'}, {"ranks", required_argument, NULL, 'R'},
+    {"last", required_argument, NULL, 'E'},    {"np", required_argument, NULL, 'n'},
+    {"timing", required_argument, NULL, 'T'},  {"seed", required_argument, NULL, 'S'},
+    {"repeat", required_argument, NULL, 'r'},  {"keep-going", no_argument, NULL, 'k'},
+    {"timeout", required_argument, NULL, 't'}, {"wrap", required_argument, NULL, 'w'},
+    {"hold", no_argument, NULL, 'H'},          {"output", required_argument, NULL, 'o'},
+    {"json", no_argument, NULL, 'j'},          {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},       {0},
 };
 
 void options_init(struct replay_options *options)
@@ -165,6 +156,8 @@ bool options_take(struct replay_options *options, int option, const char *value)
         return command_line_add_words(&options->launcher, value);
     case 'R':
         return take_ranks(options, value);
+    case 'E':
+        return command_read_last(value, &options->last);
     case 'n':
         return text_to_integer(value, 1, MAX_RANKS, &options->processes) ||
                fail("-n needs a number of processes from 1 to %d, not '%s'", MAX_RANKS, value);

@@ -16,6 +16,7 @@ struct replay_options {
     range_list ranks;             /* sorted; empty for all */
     int64_t processes;            /* 0 for one to each rank */
     double timeout;
+    int64_t last; /* 0 for all calls */
     int64_t repeat, seed;
     enum timing timing;
     bool has_timing, has_seed;

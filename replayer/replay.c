@@ -56,7 +56,7 @@ static enum exit_status prepare(struct replay *replay)
     bool under_launcher = replay->placement.kind == PLACED_OUTSIDE;
     if (under_launcher && !suits_outer_launcher(options, replay->workplace.ranks))
         return EXIT_BAD_INPUT;
-    replay->recording = trace_open(options->trace);
+    replay->recording = trace_open_end(options->trace, options->last);
     if (!replay->recording)
         return EXIT_BAD_INPUT;
     enum exit_status status =

@@ -17,7 +17,7 @@ if(MPIREPLAY_SANITIZE)
   return()
 endif()
 
-foreach(name read-segments generate-trace)
+foreach(name generate-trace)
   add_executable(${name} programs/${name}.c)
   target_link_libraries(${name} PRIVATE format)
 endforeach()
@@ -50,7 +50,7 @@ foreach(library debian-mpich debian-openmpi ${other_libraries})
   end_to_end(coverage ${library})
 endforeach()
 
-foreach(script command-line installed newer-forms latest version-1 farm segments live emulation pacing sweep slurm
+foreach(script command-line installed newer-forms latest version-1 farm live emulation pacing sweep slurm
                payloads foreign pack report)
   end_to_end(${script})
 endforeach()

@@ -115,6 +115,8 @@ static void print_text(const struct trace *trace, const struct region *functions
     if (*trace_any_property(trace, PROPERTY_TUNING))
         print_row("tuning", trace_any_property(trace, PROPERTY_TUNING));
     printf("%-9s %s\n", "calls", text_number(trace->calls).text);
+    if (trace->calls_before)
+        printf("%-9s the %s calls before those\n", "lacks", text_number(trace->calls_before).text);
     for (const struct region *function = functions; function->calls; function++) {
         SCOPED char *name = text_copy(function->name);
         printf("%15s  %s%s\n", text_number(function->calls).text, text_make_printable(name),
@@ -149,12 +151,12 @@ static void print_json(const struct trace *trace, const struct region *functions
             json_array_append_new(unreplayable, json_text(function->name));
     }
     json_print(json_pack(
-        "{si sI sI so so si sf so so so so so so so so so}", "ranks", trace->ranks, "nodes",
-        (json_int_t)trace->nodes.count, "calls", (json_int_t)trace->calls, "library",
-        json_text(trace_any_property(trace, PROPERTY_LIBRARY)), "program",
-        json_text(trace_any_property(trace, PROPERTY_PROGRAM)), "format", FORMAT_VERSION, "seconds",
-        (double)trace->duration / 1e9, "hosts", hosts, "node_of_rank", node_of_rank, "endings", endings,
-        "tuning", json_lines(trace_any_property(trace, PROPERTY_TUNING)), "functions", calls,
+        "{si sI sI sI so so si sf so so so so so so so so so}", "ranks", trace->ranks, "nodes",
+        (json_int_t)trace->nodes.count, "calls", (json_int_t)trace->calls, "calls_before",
+        (json_int_t)trace->calls_before, "library", json_text(trace_any_property(trace, PROPERTY_LIBRARY)),
+        "program", json_text(trace_any_property(trace, PROPERTY_PROGRAM)), "format", FORMAT_VERSION,
+        "seconds", (double)trace->duration / 1e9, "hosts", hosts, "node_of_rank", node_of_rank, "endings",
+        endings, "tuning", json_lines(trace_any_property(trace, PROPERTY_TUNING)), "functions", calls,
         "not_replayable", unreplayable, "modules", json_lines(trace_any_property(trace, PROPERTY_MODULES)),
         "tool", trace->tool ? json_text(trace->tool) : json_null(), "lacks",
         trace->lacks ? json_text(trace->lacks) : json_null()));
@@ -169,7 +171,7 @@ int verb_info(int argc, char **argv)
     const char *path = command_operand(argc, argv, "trace");
     if (!path)
         return EXIT_BAD_INPUT;
-    struct trace *trace = trace_open(path);
+    struct trace *trace = trace_open_as_stored(path);
     if (!trace)
         return error_report(EXIT_BAD_INPUT);
     SCOPED struct region *functions = sorted_functions(trace);

@@ -23,7 +23,8 @@ static const char help[] =
  * list of variables. */
 static void forward_variables(struct command_line *line, int argc, char **argv)
 {
-    static const char *const names[] = {"LD_PRELOAD", "MPIRECORD_DIR", "MPIRECORD_KEEP", "MPIRECORD_PAYLOAD"};
+    static const char *const names[] = {"LD_PRELOAD", "MPIRECORD_DIR", "MPIRECORD_KEEP", "MPIRECORD_MAX_SIZE",
+                                        "MPIRECORD_PAYLOAD"};
     SCOPED char *program = file_find_program(argv[0]);
     SCOPED char *real = program ? realpath(program, NULL) : NULL;
     const char *name = real ? basename(real) : "";
@@ -41,6 +42,8 @@ static void forward_variables(struct command_line *line, int argc, char **argv)
     for (int i = 1; i < argc; i++)
         command_line_add(line, "%s", argv[i]);
 }
+
+enum { LARGE_BYTES = 256 << 20 };
 
 static pid_t launcher;
 
@@ -80,6 +83,11 @@ static void seal(const char *folder)
             return;
         }
         usleep(10000);
+    }
+    if (seal_pending_bytes(folder) > LARGE_BYTES) {
+        error_print(
+            "the trace is large, so it is not sealed yet; mpitrace check --last 1000 reads only its end");
+        return;
     }
     SCOPED char *sealed = seal_if_needed(folder, true);
     if (!sealed)

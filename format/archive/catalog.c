@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "format/archive/properties.h"
+#include "format/archive/roster.h"
 #include "format/journal/record.h"
 #include "format/support/files.h"
 #include "format/support/hash.h"
@@ -182,6 +183,8 @@ static bool take_record(void *context, const struct record *record)
     case RECORD_PROPERTY:
         if (strcmp(call_text(call, F_NAME), SUMMARY_STARTED) == 0)
             return text_to_integer(call_text(call, F_TEXT), 0, INT64_MAX, &gathering->rank->started);
+        if (strcmp(call_text(call, F_NAME), SUMMARY_BEGAN) == 0)
+            return text_to_integer(call_text(call, F_TEXT), 0, INT64_MAX, &gathering->rank->began);
         if (strcmp(call_text(call, F_NAME), PROPERTY_HOST) == 0)
             set_node(gathering, call_text(call, F_TEXT));
         else
@@ -210,7 +213,7 @@ static bool take_record(void *context, const struct record *record)
 }
 
 /* A later property replaces an earlier one: the rank's own evidence, and then its parent's, know best. */
-static bool gather_rank(struct catalog *catalog, const struct seal *seal, int rank)
+static bool gather_rank(struct catalog *catalog, const struct seal *seal, int rank, const char *host)
 {
     struct gathering gathering = {.catalog = catalog, .rank = &catalog->ranks[rank]};
     gathering.rank->node = UINT32_MAX;
@@ -223,7 +226,7 @@ static bool gather_rank(struct catalog *catalog, const struct seal *seal, int ra
                 (!file_exists(evidence) || record_file_read(evidence, take_record, &gathering)) &&
                 (!file_exists(ending) || record_file_read(ending, take_record, &gathering));
     if (gathering.rank->node == UINT32_MAX)
-        set_node(&gathering, "");
+        set_node(&gathering, host ? host : "");
     catalog_set_number(catalog, gathering.rank, PROPERTY_CALLS, gathering.calls);
     if (gathering.findings)
         catalog_set_number(catalog, gathering.rank, PROPERTY_FINDINGS, gathering.findings);
@@ -245,7 +248,7 @@ static void align_clocks(struct catalog *catalog)
         reference = reference ? reference : rank;
         const struct catalog_rank *first = firsts[rank->node] =
             firsts[rank->node] ? firsts[rank->node] : rank;
-        if (first->first_time > reference->started || first->started < reference->first_time) {
+        if (first->began > reference->started || first->started < reference->began) {
             rank->clock_offset = reference->started - first->started;
             catalog_set_number(catalog, rank, PROPERTY_CLOCK_OFFSET, rank->clock_offset);
         }
@@ -277,9 +280,13 @@ bool catalog_gather(struct catalog *catalog, const struct seal *seal)
     catalog_begin(catalog, seal->ranks);
     SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, seal->source);
     symbolizer_load(&catalog->symbolizer, journals);
-    for (int rank = 0; rank < seal->ranks; rank++)
-        if (!gather_rank(catalog, seal, rank))
-            return false;
+    struct map roster = roster_read(journals);
+    bool read = true;
+    for (int rank = 0; rank < seal->ranks && read; rank++)
+        read = gather_rank(catalog, seal, rank, map_get(&roster, (uint64_t)rank));
+    map_clear(&roster, free);
+    if (!read)
+        return false;
     align_clocks(catalog);
     catalog_find_time_span(catalog);
     return true;

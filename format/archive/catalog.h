@@ -15,8 +15,8 @@ struct catalog_rank {
     ARRAY(struct catalog_property) properties;
     ARRAY(uint64_t) events; /* of each thread */
     uint32_t node;
-    int64_t first_time, started, last_time, clock_offset; /* by its own clock; 0 if unknown */
-    ref_list regions, comms, sites, texts;                /* the rank's numbers -> the run's */
+    int64_t began, started, first_time, last_time, clock_offset; /* by its own clock; 0 if unknown */
+    ref_list regions, comms, sites, texts;                       /* the rank's numbers -> the run's */
 };
 
 struct catalog_function {

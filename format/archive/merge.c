@@ -5,6 +5,7 @@
 #include "format/archive/trace.h"
 #include "format/support/error.h"
 #include "format/support/process.h"
+#include "format/support/progress.h"
 
 enum { TURN_NANOSECONDS = 200000 }; /* a rank may run this far ahead, which saves switching */
 
@@ -43,9 +44,11 @@ bool trace_read_calls(struct trace *trace, call_taker *take, void *context)
     }
     for (int at = count / 2; at >= 0; at--)
         sift_down(heap, count, at);
-    while (count && fine) {
+    struct progress progress = progress_begin("reading", trace->calls);
+    for (int64_t done = 0; count && fine; progress_show(&progress, done)) {
         int64_t start = heap->call->entered;
         while (fine && heap->call && heap->call->entered - start <= TURN_NANOSECONDS) {
+            done += call_weight(heap->call);
             fine = take(context, heap->call);
             heap->call = fine ? rank_reader_next(heap->reader) : NULL;
         }
@@ -56,6 +59,7 @@ bool trace_read_calls(struct trace *trace, call_taker *take, void *context)
         sift_down(heap, count, 0);
         fine = fine && (!process_interruption() || fail("interrupted"));
     }
+    progress_end(&progress);
     while (count)
         rank_reader_close(heap[--count].reader);
     free(heap);

@@ -14,6 +14,10 @@
 #define PROPERTY_GIVEN_SETTINGS                                                                              \
     "given settings" /* like tuning, but only to be shown: those that it needed beside */
 #define PROPERTY_CALLS "calls"
+#define PROPERTY_CALLS_BEFORE "calls before" /* how many the trace lacks, at its beginning */
+#define PROPERTY_SNAPSHOTS                                                                                   \
+    "snapshots" /* one a line: its first event, the calls before it, and the steps after it */
+#define PROPERTY_REBUILT "rebuilt"       /* how many calls stand for those before a cut */
 #define PROPERTY_FINDINGS "findings"     /* how many notes a replay left */
 #define PROPERTY_LAST_ALIVE "last alive" /* nanoseconds, on the clock of the events */
 #define PROPERTY_CLOCK_OFFSET                                                                                \
@@ -37,11 +41,12 @@
 #define ENDING_EXIT "exit"
 #define ENDING_ABORT "abort"           /* the library asked the launcher to end the job */
 #define ENDING_STUCK "stuck"           /* a replay's supervisor ended it for making no progress */
-#define ENDING_INCOMPLETE "incomplete" /* the recorder gave up, and the application ran on */
+#define ENDING_INCOMPLETE "incomplete" /* the rank ran on past the end of its record */
 #define ENDING_MISSING "missing"       /* no journal */
 
 /* Only in journals: the names of the functions that its numbers stand for, with spaces between. */
 #define JOURNAL_FUNCTIONS "functions"
 
-/* Only in summaries: when the rank's first call returned. */
+/* Only in summaries: when the call that started MPI began, and returned. */
+#define SUMMARY_BEGAN "began"
 #define SUMMARY_STARTED "started"

@@ -5,6 +5,7 @@
 #include "format/archive/properties.h"
 #include "format/archive/schema.h"
 #include "format/archive/trace.h"
+#include "format/cut/cut.h"
 #include "format/foreign/foreign.h"
 #include "format/support/error.h"
 #include "format/support/text.h"
@@ -35,7 +36,9 @@ struct rank_reader {
     struct thread_reader *last; /* whose call was handed out */
     int64_t calls;
     bool failed;
+    bool in_snapshot;               /* that it began with */
     struct foreign_reader *foreign; /* in place of the threads, in another tool's trace */
+    struct cut_reader *cut;         /* likewise */
 };
 
 static OTF2_CallbackCode damaged(struct thread_reader *thread)
@@ -91,7 +94,8 @@ static OTF2_CallbackCode read_leave(EVENT_PARAMETERS, OTF2_RegionRef region)
     struct call *call = thread->ready = thread->open[--thread->depth];
     call->left = trace_aligned_time((int64_t)time, thread->clock_offset);
     take_fields(thread->trace, call, attributes);
-    thread->damaged = call->values[F_REPEATS] < 0 || call->values[F_REPEATS] > thread->trace->calls;
+    thread->damaged = call->values[F_REPEATS] < 0 ||
+                      call->values[F_REPEATS] - thread->trace->calls_before > thread->trace->calls;
     return OTF2_CALLBACK_INTERRUPT;
 }
 
@@ -282,7 +286,7 @@ static bool is_whole(const char *path)
     return has_ending || fail("%s is cut short", path);
 }
 
-static bool open_thread(struct rank_reader *reader, int index)
+static bool open_thread(struct rank_reader *reader, int index, uint64_t first_event)
 {
     struct trace *trace = reader->trace;
     struct process *process = &trace->processes[reader->rank];
@@ -295,6 +299,12 @@ static bool open_thread(struct rank_reader *reader, int index)
     thread->clock_offset = trace_number(trace, reader->rank, PROPERTY_CLOCK_OFFSET);
     thread->events_left = process->events.items[index];
     thread->events = OTF2_Reader_GetEvtReader(trace->archive, schema_location(reader->rank, index));
+    if (first_event > 1 && thread->events) {
+        if (first_event > thread->events_left)
+            return fail("%s is damaged", path);
+        OTF2_EvtReader_Seek(thread->events, first_event);
+        thread->events_left -= first_event - 1;
+    }
     if (!otf2_check("read", path))
         return false;
     OTF2_EvtReader_ApplyClockOffsets(thread->events, false);
@@ -303,7 +313,7 @@ static bool open_thread(struct rank_reader *reader, int index)
     return !reader->failed;
 }
 
-struct rank_reader *rank_reader_open(struct trace *trace, int rank)
+struct rank_reader *rank_reader_open_at(struct trace *trace, int rank, struct snapshot snapshot)
 {
     struct rank_reader *reader = NEW(struct rank_reader);
     if (trace->import) {
@@ -311,17 +321,29 @@ struct rank_reader *rank_reader_open(struct trace *trace, int rank)
         return reader;
     }
     int threads = trace->processes[rank].threads;
-    *reader = (struct rank_reader){trace, rank, threads, .threads = NEW_ARRAY(struct thread_reader, threads)};
+    *reader = (struct rank_reader){trace,
+                                   rank,
+                                   threads,
+                                   .threads = NEW_ARRAY(struct thread_reader, threads),
+                                   .calls = snapshot.calls_before,
+                                   .in_snapshot = snapshot.event > 0};
     for (int i = 0; i < threads && !reader->failed; i++)
-        reader->failed = !open_thread(reader, i);
+        reader->failed = !open_thread(reader, i, threads == 1 ? snapshot.event : 0);
     trace->processes[rank].definitions_read = true;
     return reader;
 }
 
-struct call *rank_reader_next(struct rank_reader *reader)
+struct rank_reader *rank_reader_open(struct trace *trace, int rank)
 {
-    if (reader->foreign)
-        return foreign_reader_next(reader->foreign);
+    if (!trace->cut)
+        return rank_reader_open_at(trace, rank, (struct snapshot){0, trace_calls_before(trace, rank)});
+    struct rank_reader *reader = NEW(struct rank_reader);
+    reader->cut = cut_reader_open(trace->cut, rank);
+    return reader;
+}
+
+static struct call *next_of_any_thread(struct rank_reader *reader)
+{
     if (reader->last && !reader->failed)
         read_ahead(reader, reader->last);
     struct thread_reader *next = NULL;
@@ -332,19 +354,47 @@ struct call *rank_reader_next(struct rank_reader *reader)
     reader->last = next;
     if (!next || reader->failed)
         return NULL;
-    struct call *call = next->ready;
-    call->rank = reader->rank;
-    call->thread = (int)(next - reader->threads);
-    /* A finding carries the number of the call that it is about. */
-    bool counts = call->function->family != FAMILY_FINDING;
-    call->number = reader->calls + counts;
-    reader->calls += counts ? call_weight(call) : 0;
+    next->ready->rank = reader->rank;
+    next->ready->thread = (int)(next - reader->threads);
+    return next->ready;
+}
+
+static struct call *unwrap_held(struct rank_reader *reader, struct call *held)
+{
+    const struct function *function = function_named(call_text(held, F_SUBJECT));
+    if (!function) {
+        reader->failed = true;
+        return fail_null("a snapshot of rank %d has a call that this release does not know", reader->rank);
+    }
+    held->function = function;
+    held->number = 0;
+    call_unset(held, F_SUBJECT);
+    if (function->id != FN_HELD)
+        schema_unfold_events(held);
+    return held;
+}
+
+struct call *rank_reader_next(struct rank_reader *reader)
+{
+    if (reader->cut)
+        return cut_reader_next(reader->cut);
+    if (reader->foreign)
+        return foreign_reader_next(reader->foreign);
+    struct call *call = next_of_any_thread(reader);
+    for (; call && call->function->id == FN_HELD; call = next_of_any_thread(reader))
+        if (reader->in_snapshot)
+            return unwrap_held(reader, call);
+    reader->in_snapshot = false;
+    if (call)
+        call_take_number(call, &reader->calls);
     return call;
 }
 
 bool rank_reader_close(struct rank_reader *reader)
 {
     bool whole = !reader->failed;
+    if (reader->cut)
+        whole = cut_reader_close(reader->cut);
     if (reader->foreign)
         foreign_reader_close(reader->foreign);
     for (struct thread_reader *thread = reader->threads; thread < reader->threads + reader->thread_count;

@@ -7,6 +7,29 @@
 const char *const event_attribute_names[EVENT_ATTRIBUTES] = {"payload_hash", "input_low", "input_high",
                                                              "buffer_changed"};
 
+enum { WORDS_AN_EVENT = 1 + LENGTH_OF((struct event){0}.words) };
+
+void schema_fold_events(struct call *call)
+{
+    array_each (event, &call->events) {
+        event->comm = H_NULL;
+        call_append(call, F_WORDS, event->kind);
+        for (size_t i = 0; i < LENGTH_OF(event->words); i++)
+            call_append(call, F_WORDS, event->words[i]);
+    }
+    call->events.count = 0;
+}
+
+void schema_unfold_events(struct call *call)
+{
+    struct list words = call_list(call, F_WORDS);
+    for (int64_t at = 0; at + WORDS_AN_EVENT <= words.length; at += WORDS_AN_EVENT)
+        if (words.items[at] > EVENT_NONE && words.items[at] < EVENT_KINDS)
+            memcpy(call_add_event(call, (enum event_kind)words.items[at], H_NULL)->words,
+                   words.items + at + 1, (WORDS_AN_EVENT - 1) * sizeof(int64_t));
+    call_unset(call, F_WORDS);
+}
+
 OTF2_CollectiveOp schema_collective(const struct function *function)
 {
     bool v = function->forms & FORM_V, w = function->forms & FORM_W;

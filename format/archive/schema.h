@@ -54,6 +54,10 @@ static inline int64_t schema_comm_handle(OTF2_CommRef ref)
                                      : H_FIRST_MADE + (int64_t)ref - COMM_REF_FIRST_MADE;
 }
 
+/* In a snapshot, a call's events travel as its `words`. */
+void schema_fold_events(struct call *call);
+void schema_unfold_events(struct call *call);
+
 OTF2_CollectiveOp schema_collective(const struct function *function);
 OTF2_RegionRole schema_role(const struct function *function);
 

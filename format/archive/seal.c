@@ -1,22 +1,25 @@
 /* When and where to seal. */
 #include "format/archive/seal.h"
 
-#include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "format/archive/schema.h"
-#include "format/journal/journal.h"
+#include "format/archive/survey.h"
 #include "format/payload/keep.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/process.h"
+#include "format/support/progress.h"
 #include "format/support/text.h"
 #include "format/version.h"
 
@@ -105,98 +108,99 @@ bool seal_finished_rank(const char *folder, int rank, int ranks)
     return sealed;
 }
 
-struct survey {
-    int ranks, version, found;
-    bool live, may_be_live;
-};
-
-/* Some cluster file systems keep locks within each node, and show another node's mapped writes only late.
- * That node's clock may be behind, and the file's time is by another. */
-static bool beat_lately_elsewhere(const struct journal_header *header, const char *path)
-{
-    enum { LATELY_SECONDS = 300 };
-    struct stat file;
-    int64_t last_beat = journal_clock_nanoseconds(&header->clock, header->heartbeat) / 1000000000;
-    if (stat(path, &file) == 0)
-        last_beat = MAX(last_beat, file.st_mtime);
-    return header->machine != this_machine() && time(NULL) - last_beat < LATELY_SECONDS;
-}
-
-static bool survey_journals(const char *folder, struct survey *survey)
-{
-    SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
-    DIR *listing = opendir(journals);
-    if (!listing)
-        return fail("%s is not sealed, and its journals cannot be read: %m", folder);
-    bool readable = true;
-    for (struct dirent *entry; readable && (entry = readdir(listing));) {
-        if (!text_ends_with(entry->d_name, ".0.journal"))
-            continue;
-        SCOPED char *path = text_format("%s/%s", journals, entry->d_name);
-        struct journal_reader journal;
-        readable = journal_open(&journal, path) && (!survey->ranks || survey->ranks == journal.header.ranks ||
-                                                    fail("%s is from another run", path));
-        survey->ranks = journal.header.ranks;
-        survey->version = journal.header.version;
-        survey->live |= journal.live;
-        survey->may_be_live |= beat_lately_elsewhere(&journal.header, path);
-        survey->found++;
-        journal_reader_close(&journal);
-    }
-    closedir(listing);
-    return readable && (survey->found || fail("%s is empty: the job ended inside MPI_Init", folder));
-}
-
 bool seal_must_wait(const char *folder)
 {
-    struct survey survey = {0};
-    return survey_journals(folder, &survey) && survey.live;
+    struct journal_survey survey;
+    return journals_survey(folder, SURVEY_HEADERS_ONLY, &survey) && survey.live;
 }
 
-/* Helpers seal ranks ahead of `finish`, which does whatever they leave and reports any error. */
-static void seal_ranks_in_parallel(const struct seal *seal)
+struct teamwork {
+    _Atomic int next_rank;
+    _Atomic int64_t bytes_done;
+};
+
+static void help(struct seal seal, struct teamwork *team)
 {
-    int helpers = (int)MIN(sysconf(_SC_NPROCESSORS_ONLN), MIN(seal->ranks, 64));
-    pid_t started[64];
-    for (int helper = 0; helper < helpers; helper++) {
-        started[helper] = fork();
-        if (started[helper] != 0)
-            continue;
-        prctl(PR_SET_PDEATHSIG, SIGKILL); /* it holds the lock too */
-        signal(SIGINT, SIG_DFL);
-        for (int rank = helper; rank < seal->ranks; rank += helpers)
-            if (!has_summary(seal, rank))
-                seal_rank_and_payloads(seal, rank);
-        _exit(0);
-    }
-    for (int helper = 0; helper < helpers; helper++)
-        if (started[helper] > 0)
-            waitpid(started[helper], NULL, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* it holds the lock too */
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+    seal.bytes_done = &team->bytes_done;
+    for (int rank; (rank = team->next_rank++) < seal.ranks;)
+        if (!has_summary(&seal, rank))
+            seal_rank_and_payloads(&seal, rank);
+    _exit(0);
 }
 
-/* An archive made while journals were missing stands only until more are copied in from other nodes. The
- * others are kept for that, and this file says how many they were. */
+/* Helpers seal ranks ahead of `finish`, which does whatever they leave and reports any error. Each holds a
+ * pipe open for as long as it works. */
+static void seal_ranks_in_parallel(const struct seal *seal, int64_t bytes)
+{
+    enum { GLANCE_MILLISECONDS = 100 };
+    cpu_set_t cores;
+    int helpers = MIN(sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE,
+                      seal->ranks),
+        ends[2];
+    int unsealed = 0;
+    for (int rank = 0; rank < seal->ranks; rank++)
+        unsealed += !has_summary(seal, rank);
+    struct teamwork *team =
+        mmap(NULL, sizeof *team, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (team == MAP_FAILED)
+        return;
+    SCOPED pid_t *started = NEW_ARRAY(pid_t, helpers);
+    if (pipe2(ends, O_CLOEXEC) == 0) {
+        team->bytes_done = bytes / seal->ranks * (seal->ranks - unsealed);
+        for (int helper = 0; helper < helpers; helper++)
+            if ((started[helper] = fork()) == 0)
+                help(*seal, team);
+        close(ends[1]);
+        struct progress progress = progress_begin("sealing", bytes);
+        while (poll(&(struct pollfd){ends[0], POLLIN}, 1, GLANCE_MILLISECONDS) <= 0 &&
+               !process_interruption())
+            progress_show(&progress, team->bytes_done);
+        progress_end(&progress);
+        close(ends[0]);
+    }
+    for (int helper = 0; helper < helpers; helper++) {
+        if (started[helper] > 0) {
+            kill(started[helper], SIGKILL);
+            waitpid(started[helper], NULL, 0);
+        }
+    }
+    munmap(team, sizeof *team);
+}
+
+/* An archive made while journals were missing or cut short stands only until better ones are copied in. The
+ * others are kept for that, and this file says how many and how large they were. */
 static char *partial_mark(const char *folder)
 {
     return text_format("%s/" JOURNAL_FOLDER "/partial", folder);
+}
+
+static char *partial_text(const struct journal_survey *survey)
+{
+    return text_format("%d %" PRId64, survey->found, survey->stored_bytes);
 }
 
 static bool is_up_to_date(const char *folder)
 {
     if (!is_sealed(folder))
         return false;
-    SCOPED char *path = partial_mark(folder), *count = file_read(path, NULL);
-    struct survey survey = {0};
-    return !count || !survey_journals(folder, &survey) || survey.found == strtol(count, NULL, 10);
+    SCOPED char *path = partial_mark(folder), *before = file_read(path, NULL);
+    struct journal_survey survey;
+    if (!before || !journals_survey(folder, SURVEY_HEADERS_ONLY, &survey))
+        return true;
+    SCOPED char *now = partial_text(&survey);
+    return strcmp(before, now) == 0;
 }
 
-static bool seal_in_place(const char *folder, const struct survey *survey)
+static bool seal_in_place(const char *folder, const struct journal_survey *survey)
 {
     struct seal seal = {folder, folder, survey->ranks, survey->version};
     SCOPED char *anchor = text_format("%s/" ARCHIVE_ANCHOR, folder), *mark = partial_mark(folder);
-    SCOPED char *count = text_format("%d", survey->found);
-    bool is_partial = survey->found < survey->ranks;
-    if (file_exists(mark)) {
+    SCOPED char *before = file_read(mark, NULL), *now = partial_text(survey);
+    bool is_partial = survey->found < survey->ranks || survey->any_stops_early;
+    if (before && strcmp(before, now) != 0) {
         if (!file_replace(anchor, UNSEALED_ANCHOR, strlen(UNSEALED_ANCHOR)))
             return false;
         for (int rank = 0; rank < survey->ranks; rank++) {
@@ -205,29 +209,43 @@ static bool seal_in_place(const char *folder, const struct survey *survey)
         }
         unlink(mark);
     }
-    if (is_partial && !file_replace(mark, count, strlen(count)))
+    if (is_partial && !file_replace(mark, now, strlen(now)))
         return false;
-    seal_ranks_in_parallel(&seal);
+    seal_ranks_in_parallel(&seal, survey->bytes_to_seal);
     return finish(&seal, is_partial);
 }
 
-static char *seal_journals(const char *folder, bool may_write, bool job_is_over)
+static char *seal_elsewhere(const char *folder, const struct journal_survey *survey, int64_t last)
 {
-    struct survey survey = {0};
-    if (!survey_journals(folder, &survey))
-        return NULL;
-    if (may_write && !survey.live && (job_is_over || !survey.may_be_live))
-        return seal_in_place(folder, &survey) ? text_copy(folder) : NULL;
     char *target = folder_create_temporary("mpitrace");
     if (!target)
         return NULL;
-    struct seal seal = {folder, target, survey.ranks, survey.version};
-    seal_ranks_in_parallel(&seal);
+    struct seal seal = {folder, target, survey->ranks, survey->version, last};
+    seal_ranks_in_parallel(&seal, survey->bytes_to_seal);
     if (finish(&seal, false))
         return target;
     folder_remove(target);
     free(target);
     return NULL;
+}
+
+/* The archive is a little larger than the records. */
+static bool has_room(const char *folder, int64_t bytes)
+{
+    struct statvfs disk;
+    return statvfs(folder, &disk) != 0 || !disk.f_blocks ||
+           disk.f_bavail * disk.f_frsize > (uint64_t)(bytes + bytes / 2);
+}
+
+static char *seal_journals(const char *folder, bool may_write, bool job_is_over)
+{
+    struct journal_survey survey;
+    if (!journals_survey(folder, 0, &survey))
+        return NULL;
+    if (may_write && !survey.live && (job_is_over || !survey.may_be_live) &&
+        has_room(folder, survey.bytes_to_seal))
+        return seal_in_place(folder, &survey) ? text_copy(folder) : NULL;
+    return seal_elsewhere(folder, &survey, 0);
 }
 
 char *seal_if_needed(const char *folder, bool job_is_over)
@@ -246,4 +264,20 @@ char *seal_if_needed(const char *folder, bool job_is_over)
     if (lock >= 0)
         close(lock);
     return sealed;
+}
+
+char *seal_end_if_needed(const char *folder, int64_t last)
+{
+    struct journal_survey survey;
+    char *sealed = !is_up_to_date(folder) && journals_survey(folder, last, &survey)
+                       ? seal_elsewhere(folder, &survey, last)
+                       : NULL;
+    return !sealed && is_up_to_date(folder) ? text_copy(folder) : sealed;
+}
+
+int64_t seal_pending_bytes(const char *folder)
+{
+    struct journal_survey survey;
+    return !is_sealed(folder) && journals_survey(folder, SURVEY_HEADERS_ONLY, &survey) ? survey.stored_bytes
+                                                                                       : 0;
 }

@@ -2,13 +2,17 @@
  * every file appears by a rename, and the anchor last. */
 #pragma once
 
+#include <stdint.h>
+
 #include "format/archive/folder.h"
 
 struct seal {
     const char *source; /* the trace folder, which holds the journals */
     const char *target; /* where the archive goes: the same, or a temporary folder */
     int ranks;
-    int version; /* of the journals, which the archive keeps */
+    int version;  /* of the journals, which the archive keeps */
+    int64_t last; /* unless 0, only the segments that hold so many calls of each rank are sealed */
+    _Atomic int64_t *bytes_done; /* may be NULL */
 };
 
 /* Writes one rank's events, and a summary of what they refer to. Ranks can do this side by side. */
@@ -21,8 +25,15 @@ bool seal_definitions(const struct seal *seal);
 bool seal_finished_rank(const char *folder, int rank, int ranks);
 
 /* Returns a folder that holds the trace sealed, to be freed. That is `folder` if possible. A run that is
- * or may be alive, or is read-only, is sealed into a temporary folder, which the caller removes. */
+ * or may be alive, is read-only, or would fill its disk is sealed into a temporary folder, which the caller
+ * removes. */
 char *seal_if_needed(const char *folder, bool job_is_over);
+
+/* Likewise, but for the last calls alone, which are never sealed in place. */
+char *seal_end_if_needed(const char *folder, int64_t last);
+
+/* How much the logs of an unsealed run take on disk; 0 if it is sealed. */
+int64_t seal_pending_bytes(const char *folder);
 
 /* Whether any rank of the run is still alive. */
 bool seal_must_wait(const char *folder);

@@ -4,45 +4,12 @@
 #include <stdlib.h>
 
 #include "format/archive/properties.h"
-#include "format/archive/schema.h"
-#include "format/archive/seal.h"
-#include "format/archive/write_events.h"
-#include "format/journal/journal.h"
+#include "format/archive/sealing.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/hash.h"
+#include "format/support/process.h"
 #include "format/support/text.h"
-#include "format/version.h"
-
-struct stream {
-    struct journal_reader journal;
-    bool has_record;
-    OTF2_EvtWriter *writer;
-    OTF2_RegionRef open[MAX_CALL_DEPTH];
-    int depth;
-};
-
-struct region {
-    char *name;
-    int64_t calls;
-    bool finalizes;
-};
-
-struct sealing {
-    ARRAY(struct stream) streams;
-    struct event_output output;
-    OTF2_TimeStamp first_time, time;
-    bool has_started;
-    record_list summary;
-    struct call scratch;
-    ARRAY(char *) function_names; /* by the journal's numbers */
-    ARRAY(uint32_t) region_of;    /* likewise, plus one */
-    ARRAY(struct region) regions;
-    ARRAY(OTF2_CommRef) comm_of; /* by handle, less H_FIRST_MADE */
-    struct map comms, texts;     /* identity or hash -> number */
-    int64_t sites;
-    bool finalized;
-};
 
 static OTF2_CommRef comm_ref(void *context, int64_t handle)
 {
@@ -89,33 +56,59 @@ static void write_contents(struct sealing *sealing, OTF2_EvtWriter *writer, cons
         events_write_traffic(&sealing->output, writer, sealing->time, event, peer_of(event));
 }
 
-static bool write_enter(struct sealing *sealing, struct stream *stream, const struct record *record)
+static OTF2_RegionRef region_for(struct sealing *sealing, size_t function, const char *name)
 {
-    if ((size_t)record->function >= sealing->function_names.count || stream->depth == MAX_CALL_DEPTH ||
-        (uint64_t)record->call.values[F_SITE] > (uint64_t)sealing->sites)
-        return false;
-    uint32_t *known = array_slot(&sealing->region_of, record->function);
+    uint32_t *known = array_slot(&sealing->region_of, function);
     if (!*known) {
-        char *name = sealing->function_names.items[record->function];
-        *array_push(&sealing->regions) = (struct region){name, 0, strcmp(name, "MPI_Finalize") == 0};
+        *array_push(&sealing->regions) = (struct used_region){name, 0, strcmp(name, "MPI_Finalize") == 0};
         *known = (uint32_t)sealing->regions.count;
     }
-    OTF2_RegionRef region = stream->open[stream->depth++] = *known - 1;
-    sealing->regions.items[region].calls++;
-    add_attributes(sealing, &record->call);
+    return *known - 1;
+}
+
+static void write_opening(struct sealing *sealing, struct stream *stream, OTF2_RegionRef region,
+                          const struct call *call)
+{
+    add_attributes(sealing, call);
     OTF2_EvtWriter_Enter(stream->writer, sealing->output.attributes, sealing->time, region);
-    write_contents(sealing, stream->writer, &record->call);
+    write_contents(sealing, stream->writer, call);
+}
+
+/* Its region comes after those of the journal's functions, and counts no calls. */
+void sealing_write_note(struct sealing *sealing, struct stream *stream, enum function_id note,
+                        const struct call *fields)
+{
+    OTF2_RegionRef region =
+        region_for(sealing, sealing->function_names.count + note, function_table[note].name);
+    write_opening(sealing, stream, region, fields);
+    OTF2_EvtWriter_Leave(stream->writer, NULL, ++sealing->time, region);
+}
+
+static bool write_enter(struct sealing *sealing, struct stream *stream, const struct record *record)
+{
+    size_t function = (size_t)record->function;
+    if (function >= sealing->function_names.count || stream->depth == MAX_CALL_DEPTH)
+        return false;
+    OTF2_RegionRef region = stream->open[stream->depth++] =
+        region_for(sealing, function, sealing->function_names.items[function]);
+    sealing->regions.items[region].calls++;
+    write_opening(sealing, stream, region, &record->call);
     return true;
+}
+
+static void note_start(struct sealing *sealing, int64_t began, int64_t started)
+{
+    SCOPED char *first = text_format("%" PRId64, began), *second = text_format("%" PRId64, started);
+    record_list_add_property(&sealing->summary, SUMMARY_BEGAN, first);
+    record_list_add_property(&sealing->summary, SUMMARY_STARTED, second);
+    sealing->has_started = true;
 }
 
 static void write_leave(struct sealing *sealing, struct stream *stream, const struct call *results)
 {
     OTF2_RegionRef region = stream->open[--stream->depth];
-    if (!sealing->has_started) {
-        SCOPED char *text = text_format("%" PRIu64, sealing->time);
-        record_list_add_property(&sealing->summary, SUMMARY_STARTED, text);
-        sealing->has_started = true;
-    }
+    if (!sealing->has_started)
+        note_start(sealing, (int64_t)sealing->first_time, (int64_t)sealing->time);
     sealing->regions.items[region].calls += results->values[F_REPEATS];
     sealing->finalized |= sealing->regions.items[region].finalizes && call_returned(results);
     write_contents(sealing, stream->writer, results);
@@ -150,42 +143,62 @@ static bool take_comm(struct sealing *sealing, struct call *comm)
     return true;
 }
 
-static int64_t nanoseconds(const struct sealing *sealing, int64_t tick)
+/* In a snapshot, one without a module has that of the one before it. */
+static void take_site(struct sealing *sealing, struct call *site)
+{
+    if (site->values[F_NAME]) {
+        free(sealing->module);
+        sealing->module = text_copy(call_text(site, F_NAME));
+    }
+    if (site->values[F_ID] != sealing->sites + 1)
+        return;
+    sealing->sites++;
+    call_set_text(site, F_NAME, sealing->module ? sealing->module : "");
+    record_list_add(&sealing->summary, RECORD_SITE, site);
+}
+
+int64_t sealing_nanoseconds(const struct sealing *sealing, int64_t tick)
 {
     return MAX(0, journal_clock_nanoseconds(&sealing->streams.items[0].journal.header.clock, tick));
 }
 
-static bool take_record(struct sealing *sealing, struct stream *stream)
+bool sealing_take_record(struct sealing *sealing, struct stream *stream, struct record *record)
 {
-    struct record *record = &stream->journal.record;
     struct call *call = &record->call;
-    if (record->kind <= RECORD_IDLE) {
+    if (record->kind <= RECORD_IDLE || record->kind == RECORD_HELD) {
         /* Times rise strictly within a rank, and so carry the order between its threads. */
-        sealing->time = MAX(sealing->time + 1, (OTF2_TimeStamp)nanoseconds(sealing, record->time));
+        sealing->time = MAX(sealing->time + 1, (OTF2_TimeStamp)sealing_nanoseconds(sealing, record->time));
         sealing->first_time = sealing->first_time ? sealing->first_time : sealing->time;
+        /* It may be defined in a part of another thread's journal that is lost. */
+        if ((uint64_t)call->values[F_SITE] > (uint64_t)sealing->sites)
+            call_unset(call, F_SITE);
     }
     if (record->kind == RECORD_IDLE && record->idle.repeats > 0) {
         call_set(call, F_REPEATS, MIN(record->idle.repeats, INT64_C(1) << 48));
         call_set(call, F_REPEATED_FOR,
-                 MAX(0, nanoseconds(sealing, record->idle.last_time) - (int64_t)sealing->time));
+                 MAX(0, sealing_nanoseconds(sealing, record->idle.last_time) - (int64_t)sealing->time));
     }
     switch (record->kind) {
     case RECORD_ENTER:
         return write_enter(sealing, stream, record);
     case RECORD_LEAVE:
     case RECORD_IDLE:
+        /* A call with long callbacks may have begun in a segment that is gone. */
         if (!stream->depth)
-            return false;
+            return sealing->log.lacks_beginning && sealing->streams.count > 1;
+        sealing->steps += record->kind == RECORD_LEAVE;
         write_leave(sealing, stream, call);
         return true;
+    case RECORD_SEGMENT:
+        sealing_begin_segment(sealing, stream, record);
+        return true;
+    case RECORD_HELD:
+        return sealing_write_held(sealing, stream, record);
     case RECORD_PROPERTY:
         take_property(sealing, call);
         return true;
     case RECORD_SITE:
-        if (call->values[F_ID] == sealing->sites + 1) {
-            sealing->sites++;
-            record_list_add(&sealing->summary, RECORD_SITE, call);
-        }
+        take_site(sealing, call);
         return true;
     case RECORD_COMM:
         return take_comm(sealing, call);
@@ -194,10 +207,24 @@ static bool take_record(struct sealing *sealing, struct stream *stream)
     }
 }
 
+static void show_progress(struct sealing *sealing, struct stream *stream)
+{
+    if (sealing->seal->bytes_done)
+        *sealing->seal->bytes_done += stream->journal.bytes_read;
+    stream->journal.bytes_read = 0;
+}
+
 static bool write_all_records(struct sealing *sealing)
 {
     array_each (stream, &sealing->streams)
         stream->has_record = stream->journal.file && journal_next(&stream->journal);
+    if (sealing->log.lacks_beginning) {
+        const struct journal_header *header = &sealing->streams.items[0].journal.header;
+        note_start(sealing, sealing_nanoseconds(sealing, header->clock.base_tick),
+                   sealing_nanoseconds(sealing, header->started));
+        if (!sealing_start_from_snapshot(sealing))
+            return fail("%s is damaged", sealing->log.owner->path);
+    }
     for (;;) {
         struct stream *next = NULL;
         array_each (stream, &sealing->streams) {
@@ -208,8 +235,13 @@ static bool write_all_records(struct sealing *sealing)
         }
         if (!next)
             return true;
-        if (!take_record(sealing, next))
+        if (!sealing_take_record(sealing, next, &next->journal.record))
             return fail("%s is damaged", next->journal.path);
+        if (next->journal.bytes_read) {
+            show_progress(sealing, next);
+            if (process_interruption())
+                return fail("interrupted");
+        }
         next->has_record = journal_next(&next->journal);
     }
 }
@@ -217,7 +249,7 @@ static bool write_all_records(struct sealing *sealing)
 /* Other tools expect every Enter to have its Leave. */
 static void close_unfinished_calls(struct sealing *sealing)
 {
-    int64_t last_alive = nanoseconds(sealing, sealing->streams.items[0].journal.header.heartbeat);
+    int64_t last_alive = sealing_nanoseconds(sealing, sealing->streams.items[0].journal.header.heartbeat);
     array_each (stream, &sealing->streams) {
         while (stream->depth) {
             sealing->time = MAX(sealing->time + 1, (OTF2_TimeStamp)last_alive);
@@ -233,11 +265,16 @@ static void close_unfinished_calls(struct sealing *sealing)
 static void summarise(struct sealing *sealing)
 {
     const struct journal_reader *first = &sealing->streams.items[0].journal;
+    bool stops_early = sealing->log.stops_early;
+    array_each (stream, &sealing->streams)
+        stops_early |= stream->journal.stops_early;
     const char *ending = !first->file         ? ENDING_MISSING
                          : sealing->finalized ? ENDING_FINALIZED
                          : first->live        ? ENDING_RUNNING
+                         : stops_early        ? ENDING_INCOMPLETE
                                               : ENDING_KILLED;
     record_list_add_property(&sealing->summary, PROPERTY_ENDING, ending);
+    sealing_summarise_snapshots(sealing);
     array_each (region, &sealing->regions) {
         call_reset(&sealing->scratch, NULL);
         call_set_text(&sealing->scratch, F_NAME, region->name);
@@ -269,8 +306,16 @@ static bool open_journals(struct sealing *sealing, const struct seal *seal, int 
         if (journal->header.rank != rank || journal->header.ranks != seal->ranks)
             return fail("%s belongs to another rank or run", path);
     }
-    if (!sealing->streams.count)
+    if (!sealing->streams.count) {
         (void)array_push(&sealing->streams);
+        return true;
+    }
+    if (!journal_log_open(&sealing->log, &sealing->streams.items[0].journal, seal->last))
+        return false;
+    array_each (stream, &sealing->streams)
+        stream->journal.log = &sealing->log;
+    array_each (block, &sealing->log.blocks)
+        sealing->segments_left += (block->header.flags & BLOCK_MARKS_SEGMENT) != 0;
     return true;
 }
 
@@ -296,8 +341,15 @@ static bool write_events(struct sealing *sealing, const struct seal *seal, int r
 
 static void release(struct sealing *sealing)
 {
-    array_each (stream, &sealing->streams)
+    array_each (stream, &sealing->streams) {
         journal_reader_close(&stream->journal);
+        array_each (enter, &stream->straddling)
+            call_release(&enter->call);
+        free(stream->straddling.items);
+    }
+    journal_log_release(&sealing->log);
+    free(sealing->snapshots.items);
+    free(sealing->module);
     array_each (name, &sealing->function_names)
         free(*name);
     free(sealing->streams.items);
@@ -316,7 +368,7 @@ bool seal_rank(const struct seal *seal, int rank)
     SCOPED char *staging = seal_side_file(seal->target, rank, "staging");
     SCOPED char *summary = seal_side_file(seal->target, rank, SIDE_SUMMARY);
     SCOPED char *events = text_format("%s/" ARCHIVE_NAME, seal->target);
-    struct sealing sealing = {0};
+    struct sealing sealing = {seal};
     folder_remove(staging);
     bool sealed = open_journals(&sealing, seal, rank) && folder_create(events) && folder_create(staging) &&
                   write_events(&sealing, seal, rank, staging);

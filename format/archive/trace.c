@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <endian.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
 
@@ -10,6 +11,7 @@
 #include "format/archive/properties.h"
 #include "format/archive/schema.h"
 #include "format/archive/seal.h"
+#include "format/cut/cut.h"
 #include "format/foreign/foreign.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
@@ -105,7 +107,7 @@ static bool read_archive(struct trace *trace, const char *path, const char *anch
     return true;
 }
 
-static bool open_archive(struct trace *trace, const char *path)
+static bool open_archive(struct trace *trace, const char *path, int64_t last)
 {
     if (pack_is_packed(path) && !(trace->unpacked = pack_unpack(path)))
         return false;
@@ -115,7 +117,8 @@ static bool open_archive(struct trace *trace, const char *path)
     SCOPED char *parent = text_copy(anchor);
     trace->folder = text_copy(dirname(parent));
     if (text_ends_with(anchor, "/" ARCHIVE_ANCHOR)) {
-        SCOPED char *sealed = seal_if_needed(trace->folder, false);
+        SCOPED char *sealed =
+            last ? seal_end_if_needed(trace->folder, last) : seal_if_needed(trace->folder, false);
         if (!sealed)
             return false;
         if (strcmp(sealed, trace->folder) != 0)
@@ -132,22 +135,51 @@ static bool open_archive(struct trace *trace, const char *path)
     return otf2_check("read", path) && read_archive(trace, path, anchor);
 }
 
-struct trace *trace_open(const char *path)
+static struct trace *open_stored(const char *path, int64_t last)
 {
     struct trace *trace = NEW(struct trace);
-    if (!open_archive(trace, path)) {
+    if (!open_archive(trace, path, last)) {
         trace_close(trace);
         return NULL;
     }
     /* Reading all ranks side by side holds a file for each. */
     files_allow_open(2 * (uint64_t)trace->ranks + 64);
+    for (int rank = 0; rank < trace->ranks; rank++)
+        trace->calls_before += trace_calls_before(trace, rank);
     return trace;
+}
+
+struct trace *trace_open_as_stored(const char *path)
+{
+    return open_stored(path, 0);
+}
+
+struct trace *trace_open_end(const char *path, int64_t last)
+{
+    struct trace *trace = open_stored(path, last);
+    if (trace && !cut_make(trace, last)) {
+        trace_close(trace);
+        return NULL;
+    }
+    return trace;
+}
+
+struct trace *trace_open(const char *path)
+{
+    return trace_open_end(path, 0);
+}
+
+int64_t trace_unsealed_bytes(const char *path)
+{
+    SCOPED char *anchor = pack_is_packed(path) ? NULL : find_anchor(path);
+    return anchor ? seal_pending_bytes(dirname(anchor)) : 0;
 }
 
 void trace_close(struct trace *trace)
 {
     if (!trace)
         return;
+    cut_free(trace->cut);
     foreign_free(trace->import);
     if (trace->archive)
         OTF2_Reader_Close(trace->archive);
@@ -190,6 +222,44 @@ int64_t trace_number(const struct trace *trace, int rank, const char *name)
 {
     int64_t number;
     return text_to_integer(trace_property(trace, rank, name), INT64_MIN, INT64_MAX, &number) ? number : 0;
+}
+
+void trace_set_number(struct trace *trace, int rank, const char *name, int64_t number)
+{
+    const char *text = *array_push(&trace->strings) = text_format("%" PRId64, number);
+    array_each (property, &trace->processes[rank].properties) {
+        if (strcmp(property->name, name) == 0) {
+            property->text = text;
+            return;
+        }
+    }
+    *array_push(&trace->processes[rank].properties) = (struct property){name, text};
+}
+
+/* All ranks together stay within 64 bits. */
+static int64_t plausible_count(int64_t calls)
+{
+    return MAX(0, MIN(calls, INT64_MAX / 4 / MAX_RANKS));
+}
+
+int64_t trace_calls_before(const struct trace *trace, int rank)
+{
+    return plausible_count(trace_number(trace, rank, PROPERTY_CALLS_BEFORE));
+}
+
+struct snapshot trace_find_snapshot(const struct trace *trace, int rank, int64_t calls)
+{
+    struct snapshot found = {0, trace_calls_before(trace, rank)};
+    char *rest = (char *)trace_property(trace, rank, PROPERTY_SNAPSHOTS);
+    for (bool is_first = true; *rest; is_first = false) {
+        uint64_t event = strtoull(rest, &rest, 10);
+        int64_t before = plausible_count(strtoll(rest, &rest, 10)), after = strtoll(rest, &rest, 10);
+        if (!event)
+            break;
+        if (after >= calls || (is_first && found.calls_before))
+            found = (struct snapshot){event, before};
+    }
+    return found;
 }
 
 int64_t trace_last_alive(const struct trace *trace, int rank)

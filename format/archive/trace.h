@@ -45,6 +45,7 @@ struct trace {
     int version;
     int ranks;
     int64_t calls;
+    int64_t calls_before;    /* that the ranks made, and the trace lacks */
     int64_t start, duration; /* nanoseconds */
     struct process *processes;
     ARRAY(const char *) nodes;
@@ -61,10 +62,21 @@ struct trace {
      * its calls are read from. */
     const char *tool, *lacks;
     struct import *import;
+    struct cut *cut; /* NULL unless only its calls after a cut are read */
 };
 
 /* Opens a trace by its anchor or its folder, sealing it first if need be. It may be another tool's. */
 struct trace *trace_open(const char *path);
+
+/* Likewise, for about the last so many calls of each rank, unless that is 0. Either reads a trace that lacks
+ * its beginning from a consistent cut. */
+struct trace *trace_open_end(const char *path, int64_t last);
+
+/* With no cut, for its definitions alone. */
+struct trace *trace_open_as_stored(const char *path);
+
+/* How much the logs of a trace that is not sealed take on disk; else 0. */
+int64_t trace_unsealed_bytes(const char *path);
 void trace_close(struct trace *trace);
 
 /* Reads the global definitions into a trace whose archive is open. */
@@ -76,7 +88,11 @@ const struct function *function_in_version(const char *name, int version);
 /* Empty, or 0, if the rank has no such property. */
 const char *trace_property(const struct trace *trace, int rank, const char *name);
 int64_t trace_number(const struct trace *trace, int rank, const char *name);
+void trace_set_number(struct trace *trace, int rank, const char *name, int64_t number);
 bool trace_ended(const struct trace *trace, int rank, const char *ending);
+
+/* How many of its first calls the trace lacks. The others are numbered on from there. */
+int64_t trace_calls_before(const struct trace *trace, int rank);
 
 /* When the rank was last seen alive, on the clock of the calls as they are read. */
 int64_t trace_last_alive(const struct trace *trace, int rank);
@@ -107,6 +123,18 @@ const struct site *trace_site(const struct trace *trace, int64_t site);
  * was made in. */
 struct rank_reader;
 struct rank_reader *rank_reader_open(struct trace *trace, int rank);
+
+/* A place in an archive from which a rank can be read. */
+struct snapshot {
+    uint64_t event; /* 0 for the beginning of a rank that has it */
+    int64_t calls_before;
+};
+
+/* The latest with so many calls after it, polls in vain not counted; or else the earliest. */
+struct snapshot trace_find_snapshot(const struct trace *trace, int rank, int64_t calls);
+
+/* Whatever the trace's cut. The snapshot's own calls come first, and are numbered 0. */
+struct rank_reader *rank_reader_open_at(struct trace *trace, int rank, struct snapshot snapshot);
 
 /* NULL at the end or on an error. The call is the caller's to change, until the next one is read. */
 struct call *rank_reader_next(struct rank_reader *reader);

@@ -107,6 +107,15 @@ static void define_nodes(struct catalog *catalog, const struct trace *trace)
         catalog->ranks[rank].node = refs[trace->processes[rank].node];
 }
 
+/* A derived trace is numbered afresh, unless it says that it has calls before it. */
+static bool still_holds(const struct storing *storing, int rank, const char *property)
+{
+    if (strcmp(property, PROPERTY_CALLS_BEFORE) == 0 || strcmp(property, PROPERTY_REBUILT) == 0)
+        return !storing->trace->derive_calls || storing->trace->calls_before;
+    return strcmp(property, PROPERTY_SNAPSHOTS) != 0 &&
+           (storing->ranks[rank].findings || strcmp(property, PROPERTY_FINDINGS) != 0);
+}
+
 /* Those that count calls or tell times must agree with what has been written. */
 static void define_properties(struct storing *storing, int number)
 {
@@ -115,7 +124,7 @@ static void define_properties(struct storing *storing, int number)
     struct catalog *catalog = &storing->catalog;
     struct catalog_rank *rank = &catalog->ranks[number];
     array_each (property, &trace->processes[number].properties)
-        if (tally->findings || strcmp(property->name, PROPERTY_FINDINGS) != 0)
+        if (still_holds(storing, number, property->name))
             catalog_set_property(catalog, rank, property->name, property->text);
     catalog_set_number(catalog, rank, PROPERTY_CALLS, tally->calls);
     if (tally->findings)
@@ -124,10 +133,11 @@ static void define_properties(struct storing *storing, int number)
         catalog_set_number(catalog, rank, PROPERTY_LAST_ALIVE, rank->last_time);
     /* A stack stays as far from the last call as it was. */
     int64_t stack_call = trace_number(trace, number, PROPERTY_STACK_CALL),
-            calls = trace_number(trace, number, PROPERTY_CALLS);
-    if (stack_call > 0 && calls > 0 && calls != tally->calls)
+            calls = trace_number(trace, number, PROPERTY_CALLS), before = trace_calls_before(trace, number),
+            last = tally->calls + (still_holds(storing, number, PROPERTY_CALLS_BEFORE) ? before : 0);
+    if (stack_call > 0 && calls > 0)
         catalog_set_number(catalog, rank, PROPERTY_STACK_CALL,
-                           MAX(0, tally->calls - MAX(0, calls - stack_call)));
+                           MAX(0, last - MAX(0, calls - stack_call + before)));
 }
 
 static bool write_archive(struct storing *storing, const char *folder)

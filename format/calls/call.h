@@ -117,6 +117,14 @@ static inline int64_t call_weight(const struct call *call)
     return 1 + call->values[F_REPEATS];
 }
 
+/* Counts a rank's next call. A finding carries the number of the call that it is about. */
+static inline void call_take_number(struct call *call, int64_t *calls)
+{
+    bool counts = call->function->family != FAMILY_FINDING;
+    call->number = *calls + counts;
+    *calls += counts ? call_weight(call) : 0;
+}
+
 static inline bool call_returned(const struct call *call)
 {
     return !call->values[F_UNFINISHED];

@@ -16,6 +16,7 @@ const struct function function_table[FUNCTION_COUNT] = {
 #include "format/calls/calls.def"
     {"MPI_Wtime", FN_Wtime, FAMILY_LOCAL, FORM_POLL, {F_NONE}},
     {"finding", FN_FINDING, FAMILY_FINDING, 0, {F_NONE}},
+    {"held", FN_HELD, FAMILY_FINDING, 0, {F_NONE}},
 };
 
 const struct constant constant_table[CONSTANT_COUNT] = {

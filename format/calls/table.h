@@ -211,6 +211,7 @@ enum function_id {
 #include "format/calls/calls.def"
     FN_Wtime, /* has an entry point of its own, since it returns a double */
     FN_FINDING,
+    FN_HELD, /* part of a snapshot */
     FUNCTION_COUNT
 };
 

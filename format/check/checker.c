@@ -67,10 +67,6 @@ static void check_processes(struct checker *checker)
                 checker, "mixed-mpi", BLAME_APPLICATION, place, NULL,
                 "the process has two MPI libraries, %.*s and %.*s; mpitrace doctor says who pulls each in",
                 (int)(second - libraries), libraries, (int)strcspn(second + 1, "\n"), second + 1);
-        if (trace_ended(checker->trace, rank, ENDING_MISSING) ||
-            trace_ended(checker->trace, rank, ENDING_INCOMPLETE))
-            finding_add(checker, "lost-ranks", BLAME_UNKNOWN, place, NULL,
-                        "the record of rank %d is missing or stops early", rank);
         checker->diagnosis.running |= trace_ended(checker->trace, rank, ENDING_RUNNING);
     }
 }
@@ -119,14 +115,19 @@ static void add_wrong_answer(struct checker *checker)
 
 void checker_conclude(struct checker *checker, struct diagnosis *diagnosis)
 {
+    lost_find_certain(checker);
+    lost_find_silent(checker);
     traffic_check_end(checker);
     buffering_end(checker->buffering);
     check_processes(checker);
     crash_explain(checker);
     struct endgame endgame;
     endgame_play(&endgame, checker->matcher);
-    if (!checker->diagnosis.failures.count && !hang_explain(checker, &endgame))
-        stop_explain(checker, &endgame);
+    /* Where a failure shows, a node that fell silent may just have been killed before the others. */
+    bool is_explained = checker->diagnosis.failures.count || hang_explain(checker, &endgame);
+    const struct finding *lost = lost_report(checker, !is_explained);
+    if (!is_explained)
+        stop_explain(checker, &endgame, lost);
     endgame_release(&endgame);
     if (checker->has_wrong_answer)
         add_wrong_answer(checker);

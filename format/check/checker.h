@@ -16,6 +16,9 @@ struct rank_notes {
     /* A fault of the application's in a transfer that never completed, which would explain a crash. */
     const struct finding *culprit;
     bool suspect; /* likewise, but it might not */
+
+    bool is_lost;     /* its record is missing, or sure to stop early */
+    bool fell_silent; /* with all of its node, long before others */
 };
 
 /* One rank's end of a message or collective. A group of these is one exchange. */
@@ -104,12 +107,18 @@ bool causes_are_followed(const struct checker *checker);
 /* For each rank, its first call that comes after another rank's wrong answer, or INT64_MAX. To be freed. */
 int64_t *causes_spread(const struct checker *checker);
 
+/* lost.c. The third says whether a node had fallen silent well before a rank ended. */
+void lost_find_certain(struct checker *checker);
+void lost_find_silent(struct checker *checker);
+bool lost_came_before(const struct checker *checker, int rank);
+const struct finding *lost_report(struct checker *checker, bool with_silent);
+
 /* crash.c and hang.c add failures. */
 bool crash_happened_on(const struct checker *checker, int rank);
 int crash_cause_of_abort(const struct checker *checker, int rank); /* a peer that was killed first, or -1 */
 void crash_explain(struct checker *checker);
 bool hang_explain(struct checker *checker, const struct endgame *endgame);
-void stop_explain(struct checker *checker, const struct endgame *endgame);
+void stop_explain(struct checker *checker, const struct endgame *endgame, const struct finding *lost);
 
 /* waiting.c: appends a line for each group of `ranks` that were doing the same. Peers and sizes are left
  * out of a brief one. */

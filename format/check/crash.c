@@ -8,14 +8,19 @@
 #include "format/describe.h"
 #include "format/support/hash.h"
 
+static bool was_aborted_in_call(const struct trace *trace, int rank)
+{
+    return (trace_ended(trace, rank, ENDING_ABORT) ||
+            trace_number(trace, rank, PROPERTY_SIGNAL) == SIGABRT) &&
+           trace_number(trace, rank, PROPERTY_IN_CALL);
+}
+
 int crash_cause_of_abort(const struct checker *checker, int rank)
 {
     const struct trace *trace = checker->trace;
     int64_t gone =
         *trace_property(trace, rank, PROPERTY_OUTLIVED) ? trace_number(trace, rank, PROPERTY_OUTLIVED) : -1;
-    bool was_aborted =
-        trace_ended(trace, rank, ENDING_ABORT) || trace_number(trace, rank, PROPERTY_SIGNAL) == SIGABRT;
-    return was_aborted && trace_number(trace, rank, PROPERTY_IN_CALL) && gone >= 0 && gone < trace->ranks &&
+    return was_aborted_in_call(trace, rank) && gone >= 0 && gone < trace->ranks &&
                    trace_ended(trace, (int)gone, ENDING_KILLED)
                ? (int)gone
                : -1;
@@ -46,7 +51,8 @@ static bool was_exited_by_library(const struct trace *trace, int rank)
 
 bool crash_happened_on(const struct checker *checker, int rank)
 {
-    if (crash_cause_of_abort(checker, rank) >= 0)
+    if (crash_cause_of_abort(checker, rank) >= 0 ||
+        (was_aborted_in_call(checker->trace, rank) && lost_came_before(checker, rank)))
         return false;
     const struct rank_state *state = &checker->matcher->ranks[rank];
     bool in_library = state->unfinished.function && !state->aborts;

@@ -136,7 +136,8 @@ static bool explain_deadlock(struct checker *checker, const struct endgame *endg
     bool mismatched = false, in_collective = false;
     for (int rank = 0; rank < ranks; rank++)
         stuck[rank] = endgame->standings[rank] >= least &&
-                      (least == STANDING_DEADLOCKED || has_waited_long(checker, rank));
+                      ((least == STANDING_DEADLOCKED && !checker->ranks[rank].is_lost) ||
+                       has_waited_long(checker, rank));
     int finished = keep_core(checker, endgame, stuck);
     for (int rank = 0; rank < ranks; rank++)
         array_each (transfer, &checker->matcher->ranks[rank].wait.transfers) {
@@ -257,12 +258,29 @@ static bool explain_own_ending(struct checker *checker, int rank)
     return true;
 }
 
-void stop_explain(struct checker *checker, const struct endgame *endgame)
+static void explain_loss(struct checker *checker, const struct finding *lost)
+{
+    range_list survivors = {0};
+    for (int rank = 0; rank < checker->trace->ranks; rank++)
+        if (!ranges_contain(&lost->ranks, rank))
+            ranges_add(&survivors, rank);
+    struct failure *failure =
+        failure_add(checker, VERDICT_STOPPED, BLAME_UNKNOWN, (struct call_place){.rank = -1},
+                    text_format("lost-ranks: %s", lost->text));
+    failure->finding = lost;
+    describe_waiting(checker, &survivors, true, &failure->details);
+    text_append(
+        &failure->details,
+        "A node may have been lost, or its journals not copied here. The other ranks show no fault.\n");
+    free(survivors.items);
+}
+
+void stop_explain(struct checker *checker, const struct endgame *endgame, const struct finding *lost)
 {
     int ranks = checker->trace->ranks, computing = -1;
     bool all_finished = true, anyone_waited_long = false;
     for (int rank = 0; rank < ranks; rank++) {
-        if (explain_own_ending(checker, rank))
+        if (!(lost && lost_came_before(checker, rank)) && explain_own_ending(checker, rank))
             return;
         all_finished &= trace_ended(checker->trace, rank, ENDING_FINALIZED);
         anyone_waited_long |= has_waited_long(checker, rank);
@@ -272,6 +290,10 @@ void stop_explain(struct checker *checker, const struct endgame *endgame)
     }
     if (all_finished || checker->diagnosis.running)
         return;
+    if (lost) {
+        explain_loss(checker, lost);
+        return;
+    }
     struct failure *failure =
         failure_add(checker, VERDICT_STOPPED, BLAME_UNKNOWN, (struct call_place){.rank = -1},
                     text_copy("the job was killed, with nothing stuck"));

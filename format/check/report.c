@@ -160,5 +160,6 @@ json_t *diagnosis_json(const struct diagnosis *diagnosis, const struct trace *ru
     json_object_update_new(object, json_pack("{si sI sI so so}", "ranks", run->ranks, "nodes",
                                              (json_int_t)run->nodes.count, "calls", (json_int_t)run->calls,
                                              "findings", findings, "other_failures", later));
+    json_object_set_new(object, "calls_before", json_integer(run->calls_before));
     return object;
 }

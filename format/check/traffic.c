@@ -183,14 +183,16 @@ static void check_leftovers(struct checker *checker, const struct channel *chann
         return;
     for (const struct transfer *send = channel->first_send; send; send = send->next_send) {
         int dest = matcher_world_rank(matcher, send, send->dest);
-        if (matcher->ranks[dest].finalizing && !send->cancelled)
+        if (matcher->ranks[dest].finalizing && !send->cancelled &&
+            !(checker->ranks[send->place.rank].is_lost && !send->done))
             finding_add(checker, "unmatched-message", BLAME_APPLICATION, send->place, NULL,
                         "rank %d reached MPI_Finalize without receiving a message with tag %" PRId64, dest,
                         send->send_tag);
     }
     for (const struct transfer *receive = channel->first_receive; receive; receive = receive->next_receive) {
         int source = matcher_world_rank(matcher, receive, receive->got_source);
-        if (matcher->ranks[source].finalizing && !receive->done && !receive->cancelling && !receive->peeks)
+        if (matcher->ranks[source].finalizing && !receive->done && !receive->cancelling && !receive->peeks &&
+            !checker->ranks[receive->place.rank].is_lost)
             finding_add(checker, "unmatched-message", BLAME_APPLICATION, receive->place, NULL,
                         "rank %d reached MPI_Finalize without sending a message with tag %" PRId64, source,
                         receive->got_tag);

@@ -8,17 +8,18 @@ enum record_kind {
     RECORD_ENTER,
     RECORD_LEAVE,
     RECORD_IDLE,     /* a LEAVE that later polls in vain are folded into */
-    RECORD_SEGMENT,  /* words: where the previous one starts, calls so far */
+    RECORD_SEGMENT,  /* count: the calls so far. A snapshot follows. */
     RECORD_PROPERTY, /* name, text: a fact about the process */
     RECORD_SITE,     /* id; name, identity and offset: a place in a module */
     RECORD_COMM,     /* id, identity, comm: its parent; words: members as (first, count, stride) */
-    RECORD_OBJECT,   /* a handle that is live as a segment begins */
+    RECORD_OBJECT,   /* of versions 1 and 2, and never read */
     /* Only in side files. */
     RECORD_FRAME,  /* like SITE, without an id: one frame of a stack, innermost first */
     RECORD_TEXT,   /* text: the next of a rank's strings */
     RECORD_TALLY,  /* name, count: the next of a rank's functions */
     RECORD_STREAM, /* words: the events of the next thread, its first time and its last */
     RECORD_SYMBOL, /* identity: of a place; id: how far out; name, text, count: function, file, line */
+    RECORD_HELD,   /* in a journal: a call of a snapshot */
     RECORD_KINDS
 };
 
@@ -30,7 +31,7 @@ struct idle_trailer {
 struct record {
     enum record_kind kind;
     int64_t function; /* in the numbering of the program that wrote it */
-    int64_t time;     /* since the record before; from zero in a SEGMENT */
+    int64_t time;     /* since the record before in its block */
     struct idle_trailer idle;
     struct call call;
 };

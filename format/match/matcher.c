@@ -13,6 +13,10 @@ struct matcher *matcher_new(const struct trace *trace)
     struct matcher *matcher = NEW(struct matcher);
     matcher->trace = trace;
     matcher->ranks = NEW_ARRAY(struct rank_state, trace->ranks);
+    /* A thread may have made all its calls before a cut, and be computing still. */
+    for (int rank = 0; rank < trace->ranks; rank++)
+        if (trace->processes[rank].threads > 1 && trace_number(trace, rank, PROPERTY_REBUILT))
+            matcher->ranks[rank].threads_seen = UINT64_MAX >> (64 - MIN(trace->processes[rank].threads, 64));
     return matcher;
 }
 
@@ -282,7 +286,7 @@ bool matcher_add(struct matcher *matcher, struct call *call)
     enum error_class class = CLASS_NONE;
     step->is_invalid = membership && call_returned(call) && (!call->events.count || call->values[F_ERROR]) &&
                        !call_was_idle(call) && call_count_faults(call, vantage, &class);
-    step->rejected = step->is_invalid || was_rejected(call);
+    step->rejected = step->is_invalid || was_rejected(call) || call->values[F_SEVERED];
     if (!call_is_well_formed(matcher, call, vantage))
         return fail("%s is damaged: call %" PRId64 " of rank %d, %s, makes no sense", matcher->trace->folder,
                     call->number, call->rank, call->function->name);

@@ -156,6 +156,7 @@ void step_start(struct matcher *matcher, struct transfer *transfer, const struct
 void step_finish(struct matcher *matcher, struct transfer *transfer, const struct call *call);
 
 /* members.c */
+struct vantage group_vantage(const struct rank_group *group, int position);
 void members_follow_new_comm(struct matcher *matcher, const struct call *call,
                              const struct membership *parent);
 void membership_free(void *membership);

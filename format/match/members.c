@@ -3,7 +3,7 @@
 
 #include "format/match/matcher.h"
 
-static struct vantage vantage_at(const struct rank_group *group, int position)
+struct vantage group_vantage(const struct rank_group *group, int position)
 {
     int first_side = group->first_side, second_side = group->size - first_side;
     if (position < first_side)
@@ -22,7 +22,7 @@ struct membership *matcher_membership(struct matcher *matcher, int rank, int64_t
     if (position < 0)
         return NULL;
     map_put(memberships, (uint64_t)comm, membership = NEW(struct membership));
-    membership->vantage = group ? vantage_at(group, position) : (struct vantage){0, 1};
+    membership->vantage = group ? group_vantage(group, position) : (struct vantage){0, 1};
     membership->held = comm < H_FIRST_MADE;
     return membership;
 }

@@ -6,7 +6,9 @@ static bool handle_is_plausible(const struct matcher *matcher, enum kind kind, i
 {
     if (value < H_FIRST_MADE)
         return value == H_NULL || value == H_UNKNOWN || handle_is_predefined(value, kind);
-    return value - H_FIRST_MADE <= MIN(matcher->trace->calls, INT32_MAX / 2) || matcher->ended;
+    return value - H_FIRST_MADE <=
+               MIN(MIN(matcher->trace->calls, INT32_MAX) + matcher->trace->calls_before, INT32_MAX / 2) ||
+           matcher->ended;
 }
 
 static bool is_unknown(const struct rank_state *state, const struct call *call, enum kind kind, int64_t value)

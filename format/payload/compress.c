@@ -1,6 +1,5 @@
 /* From a rank's raw file to its compressed one. The payloads are strung together and cut into frames, so that
  * small ones compress against each other and large ones take no memory. */
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -9,6 +8,7 @@
 
 #include "format/payload/keep.h"
 #include "format/payload/layout.h"
+#include "format/support/compressor.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/process.h"
@@ -16,23 +16,11 @@
 
 _Static_assert(ZSTD_COMPRESSBOUND(FRAME_BYTES) <= LARGEST_STORED_FRAME, "any frame fits");
 
-static __typeof__(ZSTD_compress) *compress;
-
-/* This also runs inside the application, which may have another libzstd, or functions of the same names. In a
- * namespace of its own, ours neither sees them nor is seen. */
-static bool load_compressor(void)
-{
-    if (compress)
-        return true;
-    void *library = dlmopen(LM_ID_NEWLM, "libzstd.so.1", RTLD_NOW);
-    compress = library ? dlsym(library, "ZSTD_compress") : NULL;
-    return compress || fail("%s", dlerror());
-}
-
 struct compression {
     struct payload_input input;
     struct payload_output output;
     ARRAY(struct payload_entry) entries;
+    struct compressor compressor;
     size_t filled;
     uint8_t plain[FRAME_BYTES], stored[LARGEST_STORED_FRAME];
 };
@@ -41,9 +29,10 @@ static bool write_frame(struct compression *job)
 {
     if (process_interruption())
         return fail("interrupted");
-    size_t size = compress(job->stored, sizeof job->stored, job->plain, job->filled, ZSTD_CLEVEL_DEFAULT);
-    if (size > sizeof job->stored)
-        return fail("out of memory");
+    size_t size = compressor_pack(&job->compressor, job->stored, sizeof job->stored, job->plain, job->filled,
+                                  ZSTD_CLEVEL_DEFAULT);
+    if (!size)
+        return false;
     struct frame_header header = {(uint32_t)job->entries.count, (uint32_t)size};
     job->entries.count = job->filled = 0;
     return payload_output_append(&job->output, &header, sizeof header) &&
@@ -96,13 +85,14 @@ void payloads_compress(const char *folder, int rank)
                 *compressed = payload_path(folder, rank, COMPRESSED_SUFFIX);
     SCOPED struct compression *job = NEW(struct compression);
     job->input = input;
-    bool done = load_compressor() && payload_output_create(&job->output, draft, COMPRESSED_MAGIC);
+    bool done = payload_output_create(&job->output, draft, COMPRESSED_MAGIC);
     if (done) {
         done = copy_payloads(job) && file_move(draft, compressed);
         close(job->output.descriptor);
         unlink(done ? raw : draft);
     }
     fclose(input.file);
+    compressor_release(&job->compressor);
     free(job->entries.items);
     if (!done && !process_interruption())
         error_print("the payloads of rank %d stay uncompressed: %s", rank, error_message());

@@ -5,8 +5,8 @@
 
 struct payload_log;
 
-/* NULL with an error. */
-struct payload_log *payload_log_create(const char *folder, int rank);
+/* NULL with an error. Unless `cap` is 0, the oldest payloads are dropped to stay within it. */
+struct payload_log *payload_log_create(const char *folder, int rank, uint64_t cap);
 void payload_log_close(struct payload_log *log);
 
 /* Keeps the first `bytes` of a buffer that has that hash, unless they are kept already. They outlive the

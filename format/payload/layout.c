@@ -3,9 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "format/payload/keep.h"
@@ -13,7 +11,7 @@
 #include "format/support/files.h"
 #include "format/support/text.h"
 
-enum { MOST_SPARED = 1 << 30, LARGEST_ALLOWANCE = 16 << 20, RANKS_ON_A_DISK = 256 };
+enum { SPARED_PART = 4 }; /* for the journals and the application */
 
 char *payload_path(const char *folder, int rank, const char *suffix)
 {
@@ -68,21 +66,13 @@ bool payload_input_entry(const struct payload_input *input, uint64_t offset, str
            entry->size <= LARGEST_PAYLOAD && offset + sizeof *entry + entry->size <= input->size;
 }
 
-/* UINT64_MAX if the file system does not say. */
-static uint64_t free_bytes(int descriptor)
-{
-    struct statvfs disk;
-    return fstatvfs(descriptor, &disk) == 0 && disk.f_blocks ? disk.f_bavail * disk.f_frsize : UINT64_MAX;
-}
-
 bool payload_output_create(struct payload_output *output, const char *path, const char *magic)
 {
     unlink(path);
-    *output = (struct payload_output){open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
+    *output = (struct payload_output){open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
     if (output->descriptor < 0)
         return fail("cannot create %s: %m", path);
-    uint64_t available = free_bytes(output->descriptor);
-    output->spared = MIN(available / 4, MOST_SPARED);
+    output->growth = growth_begin(output->descriptor, SPARED_PART);
     if (payload_output_append(output, magic, MAGIC_BYTES))
         return true;
     close(output->descriptor);
@@ -90,27 +80,9 @@ bool payload_output_create(struct payload_output *output, const char *path, cons
     return fail("cannot write %s: %s", path, error_message());
 }
 
-bool payload_output_has_room(struct payload_output *output, uint64_t bytes)
-{
-    uint64_t wanted = output->size + bytes;
-    if (wanted <= output->allowed)
-        return true;
-    /* Writing past the limit would raise SIGXFSZ in the application. */
-    struct rlimit limit = {RLIM_INFINITY};
-    getrlimit(RLIMIT_FSIZE, &limit);
-    if (wanted > limit.rlim_cur)
-        return fail("the limit on a file's size is reached");
-    uint64_t available = free_bytes(output->descriptor);
-    if (available < output->spared + bytes)
-        return fail("the disk is nearly full");
-    uint64_t share = (available - output->spared - bytes) / RANKS_ON_A_DISK;
-    output->allowed = MIN(wanted + MIN(share, LARGEST_ALLOWANCE), limit.rlim_cur);
-    return true;
-}
-
 bool payload_output_append(struct payload_output *output, const void *bytes, size_t size)
 {
-    if (!payload_output_has_room(output, size) ||
+    if (!growth_allows(&output->growth, output->size, size) ||
         !file_write_at(output->descriptor, bytes, size, output->size))
         return false;
     output->size += size;

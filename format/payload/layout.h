@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "format/payload/store.h"
+#include "format/support/growth.h"
 #include "format/support/hash.h"
 
 #define RAW_SUFFIX ".raw-payloads"
@@ -57,12 +58,8 @@ bool payload_input_entry(const struct payload_input *input, uint64_t offset, str
 struct payload_output {
     int descriptor;
     uint64_t size;
-    uint64_t allowed; /* the size up to which there is no need to ask again */
-    uint64_t spared;  /* bytes of the disk that are left to the journals and the application */
+    struct growth growth;
 };
 
 bool payload_output_create(struct payload_output *output, const char *path, const char *magic);
-
-/* Whether the file may grow by so much. */
-bool payload_output_has_room(struct payload_output *output, uint64_t bytes);
 bool payload_output_append(struct payload_output *output, const void *bytes, size_t size);

@@ -4,6 +4,7 @@
 
 #include "format/payload/keep.h"
 #include "format/payload/layout.h"
+#include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/map.h"
 #include "format/support/text.h"
@@ -15,6 +16,11 @@ struct payload_log {
     struct payload_output output;
     struct map kept;
 
+    /* Under a cap, the file has two generations. A third of the cap is for copying the newer as the older
+     * goes. */
+    uint64_t generation_size, newer_start;
+    char *path, *draft;
+
     /* The payload in hand. */
     XXH3_state_t *state;
     size_t staged;
@@ -25,7 +31,7 @@ struct payload_log {
     } stage;
 };
 
-struct payload_log *payload_log_create(const char *folder, int rank)
+struct payload_log *payload_log_create(const char *folder, int rank, uint64_t cap)
 {
     SCOPED char *parent = text_format("%s/" PAYLOAD_FOLDER, folder),
                 *path = payload_path(folder, rank, RAW_SUFFIX);
@@ -34,6 +40,10 @@ struct payload_log *payload_log_create(const char *folder, int rank)
         return NULL;
     struct payload_log *log = NEW(struct payload_log);
     log->output = output;
+    log->generation_size = cap ? cap / 3 : UINT64_MAX;
+    log->newer_start = output.size;
+    log->path = text_copy(path);
+    log->draft = payload_path(folder, rank, DRAFT_SUFFIX);
     log->state = XXH3_createState();
     if (!log->state)
         memory_on_exhaustion();
@@ -45,6 +55,8 @@ void payload_log_close(struct payload_log *log)
     close(log->output.descriptor);
     map_clear(&log->kept, NULL);
     XXH3_freeState(log->state);
+    free(log->path);
+    free(log->draft);
     free(log);
 }
 
@@ -88,14 +100,45 @@ static bool stage_buffer(struct payload_log *log, const struct buffer *buffer, i
     return !log->spilled || spill(log);
 }
 
+static bool copy_newer(struct payload_log *log, struct payload_output *to)
+{
+    for (uint64_t offset = log->newer_start; offset < log->output.size; offset += FRAME_BYTES) {
+        size_t size = MIN(FRAME_BYTES, log->output.size - offset);
+        if (pread(log->output.descriptor, log->stage.bytes, size, (off_t)offset) != (ssize_t)size)
+            return fail("they cannot be read back");
+        if (!payload_output_append(to, log->stage.bytes, size))
+            return false;
+    }
+    return true;
+}
+
+static bool drop_older(struct payload_log *log)
+{
+    struct payload_output output;
+    if (!payload_output_create(&output, log->draft, RAW_MAGIC))
+        return false;
+    bool moved = copy_newer(log, &output) && file_move(log->draft, log->path);
+    close(moved ? log->output.descriptor : output.descriptor);
+    if (!moved) {
+        unlink(log->draft);
+        return false;
+    }
+    log->output = output;
+    log->newer_start = output.size;
+    map_clear(&log->kept, NULL);
+    return true;
+}
+
 bool payload_log_add(struct payload_log *log, int64_t hash, const struct buffer *buffer, int64_t bytes)
 {
     int64_t room = buffer_bytes(buffer);
     bytes = MIN(bytes, room);
-    if (bytes > LARGEST_PAYLOAD || map_get(&log->kept, (uint64_t)hash))
-        return true;
     uint64_t whole = sizeof log->stage.entry + (uint64_t)bytes;
-    if (!payload_output_has_room(&log->output, whole) || !stage_buffer(log, buffer, bytes))
+    if (bytes > LARGEST_PAYLOAD || whole > log->generation_size || map_get(&log->kept, (uint64_t)hash))
+        return true;
+    if (log->output.size - log->newer_start + whole > log->generation_size && !drop_older(log))
+        return false;
+    if (!growth_allows(&log->output.growth, log->output.size, whole) || !stage_buffer(log, buffer, bytes))
         return false;
     uint64_t copied =
         log->spilled ? XXH3_64bits_digest(log->state) : hash_bytes(log->stage.bytes, log->staged);

@@ -24,3 +24,6 @@ int64_t payload_store_size(struct payload_store *store, int rank, int64_t hash);
 
 /* Some rank of the recording that has bytes under that hash, or -1. */
 int payload_store_holder(struct payload_store *store, int64_t hash);
+
+/* carry.c: gives a trace that was made from another those of its payloads that it names. */
+bool payloads_carry(const struct trace *from, struct trace *to);

@@ -34,6 +34,27 @@ const char *command_operand(int argc, char **argv, const char *what)
     return NULL;
 }
 
+bool command_read_last(const char *text, int64_t *last)
+{
+    SCOPED char *digits = text_copy(text);
+    char *to = digits;
+    for (const char *from = text; *from; from++)
+        if (*from != ',' && *from != '_')
+            *to++ = *from;
+    *to = '\0';
+    char *unit;
+    double calls = strtod(digits, &unit);
+    calls *= unit == digits               ? 0
+             : !*unit                     ? 1
+             : strcasecmp(unit, "k") == 0 ? 1e3
+             : strcmp(unit, "M") == 0     ? 1e6
+                                          : 0;
+    if (!(calls >= 1 && calls <= 1e15) || calls != (double)(int64_t)calls)
+        return fail("--last needs a number of calls, such as 1000 or 50k, not '%s'", text);
+    *last = (int64_t)calls;
+    return true;
+}
+
 json_t *json_text(const char *text)
 {
     json_t *value = json_string(text);

@@ -122,6 +122,31 @@ bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *val
     return !errno && end != text && !*end && *value >= least && *value <= most;
 }
 
+/* strtod would follow the application's locale. */
+bool text_to_bytes(const char *text, int64_t *bytes)
+{
+    static const char digits[] = "0123456789", units[] = "kKmMgGtT";
+    double size = 0, step = 1;
+    text += strspn(text, " \t");
+    size_t whole = strspn(text, digits), fraction = text[whole] == '.' ? strspn(text + whole + 1, digits) : 0;
+    for (size_t i = 0; i < whole; i++)
+        size = 10 * size + (*text++ - '0');
+    text += fraction > 0;
+    for (size_t i = 0; i < fraction; i++)
+        size += (*text++ - '0') * (step /= 10);
+    text += strspn(text, " ");
+    const char *unit = *text ? strchr(units, *text) : NULL;
+    if (unit) {
+        size *= (double)(INT64_C(1024) << (unit - units) / 2 * 10);
+        text += 1 + (text[1] == 'i' || text[1] == 'I');
+    }
+    text += *text == 'b' || *text == 'B';
+    if (!(whole + fraction) || text[strspn(text, " \t\r")] || size > 1e18)
+        return false;
+    *bytes = (int64_t)size;
+    return true;
+}
+
 void text_free_variable(void *variable)
 {
     free(*(void **)variable);

@@ -34,6 +34,9 @@ static inline const char *text_plural(int64_t count)
 /* Parses a whole decimal number within [least, most]. */
 bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *value);
 
+/* Parses a size such as 64M, 1.5 GiB or 500kb. All units are powers of 1024. */
+bool text_to_bytes(const char *text, int64_t *bytes);
+
 /* Frees a pointer, for variables declared SCOPED. */
 void text_free_variable(void *variable);
 #define SCOPED __attribute__((cleanup(text_free_variable)))

@@ -4,7 +4,7 @@
 
 #include "format/archive/folder.h"
 #include "format/archive/properties.h"
-#include "format/journal/journal.h"
+#include "format/journal/writer.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/text.h"
@@ -84,8 +84,10 @@ static bool write_rank(const char *journals, const char *functions, int64_t row,
                        int64_t steps)
 {
     SCOPED char *host = text_format("node%d", (int)row);
-    if (!journal_create(&journal, journals, (int)(row * columns + column), (int)(rows * columns), 0,
-                        &(struct journal_clock){0, 1000, UINT64_C(1) << 32}))
+    struct journal_header header = {.rank = (int)(row * columns + column),
+                                    .ranks = (int)(rows * columns),
+                                    .clock = {0, 1000, UINT64_C(1) << 32}};
+    if (!journal_create(&journal, journals, header, &(record_list){0}))
         return false;
     now = 0;
     write_property(JOURNAL_FUNCTIONS, functions);

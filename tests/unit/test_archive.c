@@ -6,7 +6,7 @@
 #include "format/archive/folder.h"
 #include "format/archive/properties.h"
 #include "format/archive/trace.h"
-#include "format/journal/journal.h"
+#include "format/journal/writer.h"
 #include "format/support/files.h"
 
 static char *folder, *journals;
@@ -29,7 +29,9 @@ static int begin_run(void **state)
     journals = text_format("%s/" JOURNAL_FOLDER, folder);
     SCOPED char *anchor = text_format("%s/" ARCHIVE_ANCHOR, folder), *names = NULL;
     if (!folder_create(journals) || !file_replace(anchor, UNSEALED_ANCHOR, strlen(UNSEALED_ANCHOR)) ||
-        !journal_create(&journal, journals, 0, 1, 0, &(struct journal_clock){0, 1000, UINT64_C(1) << 32}))
+        !journal_create(&journal, journals,
+                        (struct journal_header){.ranks = 1, .clock = {0, 1000, UINT64_C(1) << 32}},
+                        &(record_list){0}))
         return -1;
     for (int id = 0; id < FUNCTION_COUNT; id++)
         text_append(&names, "%s ", function_table[id].name);
@@ -150,7 +152,7 @@ TEST(a_damaged_journal_is_named_and_kept)
     write_calls(2000);
     journal_close(&journal);
     SCOPED char *path = journal_path(journals, 0, 0);
-    assert_int_equal(truncate(path, JOURNAL_LOG_OFFSET + 100), 0);
+    assert_int_equal(truncate(path, JOURNAL_HEADER_SIZE), 0);
     assert_null(trace_open(folder));
     assert_non_null(strstr(error_message(), "0.0.journal is cut short"));
     assert_true(file_exists(path));

@@ -41,7 +41,7 @@ static bool add(struct payload_log *log, size_t index)
 
 static void keep_all(int rank)
 {
-    struct payload_log *log = payload_log_create(trace.folder, rank);
+    struct payload_log *log = payload_log_create(trace.folder, rank, 0);
     for (size_t i = 0; i < 3 * LENGTH_OF(sizes); i++)
         assert_true(add(log, i % LENGTH_OF(sizes)));
     payload_log_close(log);
@@ -92,7 +92,7 @@ TEST(blocks_are_kept_in_order_and_messages_as_far_as_they_go)
     struct datatype *every_other = datatype_strided(3, 1, 2, byte);
     struct block blocks[] = {{(int64_t) "a-b-c", 1, every_other}, {0, 0, byte}, {(int64_t) "de", 2, byte}};
     struct buffer message = {blocks[0], .count = 1};
-    struct payload_log *log = payload_log_create(trace.folder, 0);
+    struct payload_log *log = payload_log_create(trace.folder, 0, 0);
     assert_true(payload_log_add(log, 42, &(struct buffer){.blocks = blocks, 3, true}, INT64_MAX));
     assert_true(payload_log_add(log, (int64_t)hash_text("ab"), &message, 2));
     assert_true(payload_log_add(log, (int64_t)hash_text("was"), &message, 3));
@@ -148,7 +148,7 @@ TEST(the_limit_on_a_file_raises_no_signal)
     struct rlimit before;
     getrlimit(RLIMIT_FSIZE, &before);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, before.rlim_max});
-    struct payload_log *log = payload_log_create(trace.folder, 0);
+    struct payload_log *log = payload_log_create(trace.folder, 0, 0);
     bool took_small = add(log, 4), took_large = add(log, 5);
     setrlimit(RLIMIT_FSIZE, &before);
     payload_log_close(log);

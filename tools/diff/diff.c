@@ -12,6 +12,18 @@ static const char help[] =
     "  --json   print one JSON object\n\n"
     "example: mpitrace diff run1/trace.otf2 run2/trace.otf2\n";
 
+/* Calls are compared by their places, from the first on. */
+static bool begin_together(const struct comparison *comparison)
+{
+    const struct trace *one = comparison->runs[0].trace, *other = comparison->runs[1].trace;
+    for (int rank = 0; rank < MIN(one->ranks, other->ranks); rank++)
+        if (trace_calls_before(one, rank) != trace_calls_before(other, rank))
+            return fail("the traces do not begin at the same call, since %s lacks its beginning; record both "
+                        "runs whole",
+                        comparison->runs[one->calls_before ? 0 : 1].path);
+    return true;
+}
+
 int verb_diff(int argc, char **argv)
 {
     bool as_json;
@@ -24,7 +36,7 @@ int verb_diff(int argc, char **argv)
     }
     struct comparison comparison = {0};
     if (!run_open(&comparison.runs[0], 0, argv[optind]) ||
-        !run_open(&comparison.runs[1], 1, argv[optind + 1]) ||
+        !run_open(&comparison.runs[1], 1, argv[optind + 1]) || !begin_together(&comparison) ||
         (!ranks_differ(&comparison) && !comparison_make(&comparison))) {
         comparison_release(&comparison);
         return error_report(EXIT_BAD_INPUT);

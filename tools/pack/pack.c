@@ -8,6 +8,7 @@
 #include "format/archive/pack.h"
 #include "format/archive/write.h"
 #include "format/check/diagnosis.h"
+#include "format/describe.h"
 #include "format/payload/store.h"
 #include "format/support/command.h"
 #include "format/support/error.h"
@@ -21,6 +22,7 @@ static const char help[] =
     "usage: mpitrace pack [OPTION...] TRACE\n\n"
     "Makes one file of a trace, which every command opens as it is, and lists what the file reveals.\n\n"
     "  -o FILE       where it goes; default: the trace's name and " PACK_SUFFIX ", in this folder\n"
+    "  --last N      only about the last N calls of each rank\n"
     "  --strip LIST  leave these out:\n"
     "                  names     of hosts, functions and objects; info strings; error messages\n"
     "                  paths     of the program, its libraries, its source files and its MPI-IO files\n"
@@ -96,6 +98,15 @@ static bool compare_verdicts(struct job *job, struct trace *source, const char *
     return !process_interruption() || fail("interrupted");
 }
 
+/* Those of the calls before the cut are not to be given away. */
+static bool carry_payloads(const struct trace *source, const char *folder)
+{
+    struct trace *stored = trace_open(folder);
+    bool carried = stored && payloads_carry(source, stored);
+    trace_close(stored);
+    return carried;
+}
+
 static bool pack_through(struct job *job, struct trace *trace, const char *folder)
 {
     struct screening *screening = screening_new(trace, &job->inventory);
@@ -106,6 +117,12 @@ static bool pack_through(struct job *job, struct trace *trace, const char *folde
     SCOPED char *payloads = text_format("%s/" PAYLOAD_FOLDER, trace->folder);
     SCOPED char *name = name_of(hides_name(job) ? ARCHIVE_NAME : job->output);
     bool has_payloads = file_exists(payloads) && inventory_keeps_many(&job->inventory, TOPIC_PAYLOADS, 0);
+    if (has_payloads && trace->cut) {
+        if (!carry_payloads(trace, folder))
+            return false;
+        free(payloads);
+        payloads = text_format("%s/" PAYLOAD_FOLDER, folder);
+    }
     /* tar warns of a time of 0. */
     job->pack =
         (struct pack){name, folder, has_payloads ? payloads : NULL, MAX(1, trace->start / 1000000000)};
@@ -125,6 +142,9 @@ static void print_text(const struct job *job, const struct trace *trace)
     printf("packed %d rank%s and %s call%s into %s: %s\n", trace->ranks, text_plural(trace->ranks),
            text_number(trace->calls).text, text_plural(trace->calls), text_make_printable(output),
            text_bytes(job->pack.bytes).text);
+    SCOPED char *cut = describe_cut(trace);
+    if (cut)
+        printf("it has %s\n", cut);
     inventory_print(&job->inventory);
     if (job->verdict && strcmp(job->verdict, job->verdict_before) != 0)
         printf("warning: check now says %s, not %s\n", job->verdict, job->verdict_before);
@@ -156,25 +176,26 @@ static bool pack(struct job *job, struct trace *trace)
 
 int verb_pack(int argc, char **argv)
 {
-    static const struct option options[] = {{"output", required_argument, NULL, 'o'},
-                                            {"strip", required_argument, NULL, 's'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'}, {"strip", required_argument, NULL, 's'},
+        {"last", required_argument, NULL, 'E'},   {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},         {0}};
     struct job job = {0};
+    int64_t last = 0;
     for (int option; (option = command_next_option(argc, argv, "ho:", options)) != -1;) {
         if (option == 'h')
             fputs(help, stdout);
         if (option == 'h' || option == '?')
             return option == 'h' ? EXIT_FINE : EXIT_BAD_INPUT;
-        if (option == 's' && !inventory_read_option(&job.inventory, optarg))
+        if ((option == 's' && !inventory_read_option(&job.inventory, optarg)) ||
+            (option == 'E' && !command_read_last(optarg, &last)))
             return error_report(EXIT_BAD_INPUT);
         job.output = option == 'o' ? optarg : job.output;
         job.as_json |= option == 'j';
     }
     if (!(job.input = command_operand(argc, argv, "trace")))
         return EXIT_BAD_INPUT;
-    struct trace *trace = trace_open(job.input);
+    struct trace *trace = trace_open_end(job.input, last);
     if (!trace)
         return error_report(EXIT_BAD_INPUT);
     SCOPED char *output = job.output ? text_copy(job.output) : default_output(&job, trace);

@@ -53,11 +53,12 @@ static bool derive_calls(struct trace *trace, call_taker *take, void *context)
 struct screening *screening_new(struct trace *source, struct inventory *inventory)
 {
     struct screening *screening = NEW(struct screening);
-    *screening = (struct screening){
-        .trace = {source->folder, .version = source->version, .ranks = source->ranks,
-                  .processes = NEW_ARRAY(struct process, source->ranks), .derive_calls = derive_calls},
-        .source = source,
-        .inventory = inventory};
+    *screening = (struct screening){.trace = {source->folder, .version = source->version,
+                                              .ranks = source->ranks, .calls_before = source->calls_before,
+                                              .processes = NEW_ARRAY(struct process, source->ranks),
+                                              .derive_calls = derive_calls},
+                                    .source = source,
+                                    .inventory = inventory};
     return screening;
 }
 

@@ -17,6 +17,7 @@ static const char help[] =
     "Shrinks a trace's ranks, calls and sizes for as long as its replay fails in the same way. The smallest\n"
     "so far is always in the output folder, so Ctrl-C loses nothing.\n\n"
     "  -o FOLDER          where the reduced trace goes; default: the trace's name with -reduced\n"
+    "  --last N           start from about the last N calls of each rank\n"
     "  --repeat N         give each candidate at least N runs to fail; by default, as many as the rate of\n"
     "                     the failure calls for\n"
     "  --timeout SECONDS  how long without progress counts as a hang; default: " DEFAULT_TIMEOUT "\n"
@@ -37,7 +38,7 @@ static int read_options(struct reduction *reduction, struct command_line *shape,
             return option == 'h' ? EXIT_FINE : EXIT_BAD_INPUT;
         if (!verb_take_replay_option(&reduction->options, option, optarg))
             return error_report(EXIT_BAD_INPUT);
-        bool is_built_in = strchr("lRnN", option) || (option == 'e' && tuning_is_pure(optarg));
+        bool is_built_in = strchr("lRnNE", option) || (option == 'e' && tuning_is_pure(optarg));
         if (!strchr("ojrkS", option))
             replay_option_add(is_built_in ? shape : &reduction->common, option, optarg);
     }
@@ -146,7 +147,7 @@ int verb_reduce(int argc, char **argv)
     int status = read_options(&reduction, &shape, argc, argv);
     if (status >= 0)
         return status;
-    reduction.best = trace_open(reduction.options.trace);
+    reduction.best = trace_open_end(reduction.options.trace, reduction.options.last);
     status = reduction.best && choose_output(&reduction) ? (int)reduce(&reduction, &shape) : EXIT_BAD_INPUT;
     if (status != EXIT_FINE)
         error_report((enum exit_status)status);

@@ -45,8 +45,5 @@ void best_set_property(struct reduction *reduction, const char *name, const char
 /* Stores a trace as the best without testing it. */
 bool best_replace(struct reduction *reduction, struct trace *trace);
 
-/* payloads.c */
-bool payloads_carry(const struct trace *from, struct trace *to);
-
 /* passes.c: all that is tried, until nothing more goes. */
 void reduce_fully(struct reduction *reduction);

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "format/archive/properties.h"
+#include "format/describe.h"
 #include "format/support/text.h"
 #include "format/tuning.h"
 #include "replayer/layout.h"
@@ -108,6 +109,8 @@ json_t *circumstances_facts(const struct trace *trace)
                   "started", start_fact(trace), "nodes", nodes_facts(trace), "endings", endings_facts(trace),
                   "functions", functions_facts(trace));
     layout_release(&layout);
+    SCOPED char *cut = describe_cut(trace);
+    json_object_set_new(run, "cut", json_string(cut ? cut : ""));
     json_object_set_new(run, "program", fact_text(trace_any_property(trace, PROPERTY_PROGRAM)));
     json_object_set_new(run, "library", fact_text(library));
     json_object_set_new(run, "implementation", fact_text(tuning_implementation(library)));

@@ -161,6 +161,8 @@ static void put_what_happens(FILE *to, const json_t *facts, const json_t *run)
     fprintf(to, " made %s MPI calls in %.3f s%s.\n\n", text_number(number_at(run, "calls")).text,
             json_real_value(json_object_get(run, "seconds")),
             json_is_true(json_object_get(facts, "running")) ? ", and was still running" : "");
+    if (*text_at(run, "cut"))
+        fprintf(to, "That is %s.\n\n", text_at(run, "cut"));
     put_problems(to, failures);
     if (!json_array_size(failures))
         fputs("The trace shows no failure. " FILL_IN

@@ -16,6 +16,7 @@ static const char help[] =
     "Writes one HTML page that needs no network: the verdict, who waits for whom, a timeline around the\n"
     "failure, traffic and stacks. Or writes Markdown, to paste into a bug report on the MPI library.\n\n"
     "  -o FILE     a name that ends in .html or .md; default: the trace's name with .html, in this folder\n"
+    "  --last N    only about the last N calls of each rank\n"
     "  --calls N   how many calls the timeline holds, of all ranks together; default: 40000\n\n"
     "example: mpitrace report run1 -o run1.html\n";
 
@@ -44,10 +45,10 @@ static document_writer *writer_for(const char *output)
     return fail_null("cannot tell what to write to %s; end its name in .html or .md", output);
 }
 
-static bool report(const char *trace_path, const char *output, int64_t calls)
+static bool report(const char *trace_path, const char *output, int64_t calls, int64_t last)
 {
     document_writer *writer = writer_for(output);
-    struct trace *trace = writer && document_may_go_to(output) ? trace_open(trace_path) : NULL;
+    struct trace *trace = writer && document_may_go_to(output) ? trace_open_end(trace_path, last) : NULL;
     json_t *facts = trace ? facts_gather(trace, trace_path, writer == html_write ? calls : 0) : NULL;
     bool saved = facts && document_save(output, writer, facts);
     if (saved)
@@ -62,10 +63,11 @@ int verb_report(int argc, char **argv)
 {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
                                             {"calls", required_argument, NULL, 'c'},
+                                            {"last", required_argument, NULL, 'E'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     const char *output = NULL;
-    int64_t calls = DEFAULT_CALLS;
+    int64_t calls = DEFAULT_CALLS, last = 0;
     for (int option; (option = command_next_option(argc, argv, "ho:", options)) != -1;) {
         if (option == 'h')
             fputs(help, stdout);
@@ -73,6 +75,9 @@ int verb_report(int argc, char **argv)
             return option == 'h' ? EXIT_FINE : EXIT_BAD_INPUT;
         if (option == 'o') {
             output = optarg;
+        } else if (option == 'E') {
+            if (!command_read_last(optarg, &last))
+                return error_report(EXIT_BAD_INPUT);
         } else if (!text_to_integer(optarg, 1, MOST_CALLS, &calls)) {
             error_print("--calls takes a number from 1 to %d, not %s", MOST_CALLS, optarg);
             return EXIT_BAD_INPUT;
@@ -82,5 +87,5 @@ int verb_report(int argc, char **argv)
     if (!path)
         return EXIT_BAD_INPUT;
     SCOPED char *chosen = output ? text_copy(output) : default_output(path);
-    return report(path, chosen, calls) ? EXIT_FINE : error_report(EXIT_BAD_INPUT);
+    return report(path, chosen, calls, last) ? EXIT_FINE : error_report(EXIT_BAD_INPUT);
 }

@@ -161,7 +161,7 @@ static bool list_for(struct sweep *sweep, const struct trace *trace)
 
 bool sweep_list_trials(struct sweep *sweep)
 {
-    struct trace *trace = trace_open(sweep->options.trace);
+    struct trace *trace = trace_open_end(sweep->options.trace, sweep->options.last);
     bool listed = trace && list_for(sweep, trace);
     trace_close(trace);
     return listed;

@@ -66,6 +66,7 @@ void files_follow_call(struct planner *planner, const struct call *call, const s
         .bytes = is_access
                      ? buffer_bytes(&transfer->exchange.send) + buffer_bytes(&transfer->exchange.receive)
                      : 0,
+        .is_rebuilt = call->values[F_REBUILT],
         .recorded_pointer = call_returned(call) || is_access ? call->values[F_POINTER] : -1,
         .view = id == FN_File_set_view ? view_of(planner, call) : (struct view){0},
         .is_plain = is_access && media_has_plain_buffers(transfer)};

@@ -20,6 +20,7 @@ struct file_call {
     int64_t argument; /* the offset, the size, or whether to be atomic */
     int64_t whence, bytes, recorded_pointer;
     struct view view; /* that it sets */
+    bool is_rebuilt;  /* by a cut, before which the rank's pointer may have moved */
     bool is_plain;
 };
 

@@ -417,8 +417,11 @@ void opening_play(struct planner *planner, struct opening *opening, struct scrat
     /* With MPI_MODE_APPEND, a member that is slow to open may find what a quick one has already written. */
     for (int i = 0; opening->mode & MODE_APPEND && opening->size > 1 && i < opening->size; i++)
         playing.members[i].pointer = UNKNOWN;
-    array_each (call, &opening->calls)
+    array_each (call, &opening->calls) {
         play(&playing, call);
+        if (call->is_rebuilt)
+            playing.members[call->member].pointer = UNKNOWN;
+    }
     end_race(&playing, &playing.members[0].view);
     file->is_open = file->closings.count < (size_t)opening->size;
     for (struct member *member = playing.members; member < playing.members + opening->size; member++) {

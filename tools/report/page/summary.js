@@ -16,7 +16,7 @@ function showHeader(facts) {
         byId('figures').append(element('span', 'blame', BLAME_WORDS[failure.blame]));
     const figures = [facts.running && 'Still running', shorten(run.library, 60),
         `${formatCount(run.ranks, 'rank')} on ${formatCount(run.nodeCount, 'node')}`,
-        formatCount(run.calls, 'call'), formatDuration(run.seconds * 1e9)];
+        run.cut || formatCount(run.calls, 'call'), formatDuration(run.seconds * 1e9)];
     byId('figures').append(...figures.filter(Boolean).map(text => element('span', '', text)));
     document.querySelector('footer').textContent = `Written by mpitrace ${facts.version}.`;
 }

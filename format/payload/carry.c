@@ -1,9 +1,8 @@
-/* A candidate has the payloads that its calls still name, and no others. */
+/* A part of a trace has the payloads that its calls still name, and no others. */
 #include <stdlib.h>
 
 #include "format/payload/keep.h"
 #include "format/payload/store.h"
-#include "tools/reduce/reduction.h"
 
 static bool carry_one(struct payload_store *store, struct payload_log *log, int *holder, int64_t hash)
 {
@@ -13,7 +12,9 @@ static bool carry_one(struct payload_store *store, struct payload_log *log, int 
     void *bytes = *holder < 0 ? NULL : payload_store_get(store, *holder, hash, &size);
     if (!bytes)
         return true;
-    struct buffer buffer = {{(int64_t)bytes, (int64_t)size, datatype_predefined(H_BYTE)}, .count = 1};
+    /* The hash may be a collective's, which is not that of the bytes. */
+    struct buffer buffer = {
+        {(int64_t)bytes, (int64_t)size, datatype_predefined(H_BYTE)}, .count = 1, .per_peer = true};
     bool added = payload_log_add(log, hash, &buffer, (int64_t)size);
     free(bytes);
     return added;
@@ -21,12 +22,12 @@ static bool carry_one(struct payload_store *store, struct payload_log *log, int 
 
 static bool carry_rank(struct payload_store *store, struct trace *to, int rank)
 {
-    struct payload_log *log = payload_log_create(to->folder, rank);
+    struct payload_log *log = payload_log_create(to->folder, rank, 0);
     if (!log)
         return false;
     struct rank_reader *reader = rank_reader_open(to, rank);
     bool carried = true;
-    int holder = -1;
+    int holder = rank;
     for (const struct call *call; carried && (call = rank_reader_next(reader));)
         array_each (event, &call->events)
             carried = carried && (!event->hash || carry_one(store, log, &holder, event->hash));

@@ -1,0 +1,61 @@
+#include "format/archive/survey.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "format/archive/folder.h"
+#include "format/journal/reader.h"
+#include "format/support/error.h"
+#include "format/support/process.h"
+#include "format/support/text.h"
+
+/* Some cluster file systems keep locks within each node, and show another node's mapped writes only late.
+ * That node's clock may be behind, and the file's time is by another. */
+static bool beat_lately_elsewhere(const struct journal_header *header, const struct stat *file)
+{
+    enum { LATELY_SECONDS = 300 };
+    int64_t last_beat = journal_clock_nanoseconds(&header->clock, header->heartbeat) / 1000000000;
+    return header->machine != this_machine() && time(NULL) - MAX(last_beat, file->st_mtime) < LATELY_SECONDS;
+}
+
+static bool take_journal(struct journal_survey *survey, const struct journal_reader *journal, int64_t last)
+{
+    struct stat file = {0};
+    fstat(journal->descriptor, &file);
+    if (survey->found++ && survey->ranks != journal->header.ranks)
+        return fail("%s is from another run", journal->path);
+    survey->ranks = journal->header.ranks;
+    survey->version = journal->header.version;
+    survey->live |= journal->live;
+    survey->may_be_live |= beat_lately_elsewhere(&journal->header, &file);
+    survey->stored_bytes += file.st_size - JOURNAL_PREAMBLE_OFFSET;
+    if (last == SURVEY_HEADERS_ONLY)
+        return true;
+    struct journal_log log;
+    bool opened = journal_log_open(&log, journal, last);
+    survey->bytes_to_seal += (int64_t)(log.bytes + journal->header.preamble_size);
+    survey->any_stops_early |= log.stops_early;
+    journal_log_release(&log);
+    return opened;
+}
+
+bool journals_survey(const char *folder, int64_t last, struct journal_survey *survey)
+{
+    *survey = (struct journal_survey){0};
+    SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
+    DIR *listing = opendir(journals);
+    if (!listing)
+        return fail("%s is not sealed, and its journals cannot be read: %m", folder);
+    bool readable = true;
+    for (struct dirent *entry; readable && (entry = readdir(listing));) {
+        if (!text_ends_with(entry->d_name, ".0.journal"))
+            continue;
+        SCOPED char *path = text_format("%s/%s", journals, entry->d_name);
+        struct journal_reader journal;
+        readable = journal_open(&journal, path) && take_journal(survey, &journal, last);
+        journal_reader_close(&journal);
+    }
+    closedir(listing);
+    return readable && (survey->found || fail("%s is empty: the job ended inside MPI_Init", folder));
+}

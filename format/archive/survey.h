@@ -1,0 +1,20 @@
+/* A first look at all the journals of a run. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct journal_survey {
+    int ranks, version, found;
+    bool live, may_be_live;
+    int64_t stored_bytes; /* of the logs */
+
+    /* Only if the logs are looked into. */
+    int64_t bytes_to_seal;
+    bool any_stops_early;
+};
+
+#define SURVEY_HEADERS_ONLY INT64_C(-1)
+
+/* `last` is that, or as in struct seal. */
+bool journals_survey(const char *folder, int64_t last, struct journal_survey *survey);

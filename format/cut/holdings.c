@@ -1,0 +1,185 @@
+#include "format/cut/holdings.h"
+
+#include <stdlib.h>
+
+static uint64_t object_key(int kind, int64_t handle)
+{
+    return (uint64_t)handle * (KIND_PROCESS + 1) + (uint64_t)kind;
+}
+
+struct held_object *holdings_find(struct carryover *carryover, int kind, int64_t handle)
+{
+    return map_get(&carryover->objects, object_key(kind, handle));
+}
+
+struct held_object *holdings_add(struct carryover *carryover, int kind, int64_t handle)
+{
+    struct held_object *object = holdings_find(carryover, kind, handle);
+    if (object) /* it was freed out of our sight */
+        holdings_give_up(carryover, object);
+    object = carryover->spare_objects ? carryover->spare_objects : NEW(struct held_object);
+    carryover->spare_objects = object->next_spare;
+    object->kind = kind;
+    object->handle = handle;
+    object->holders = 1;
+    object->is_persistent = object->is_cancelling = false;
+    object->parts[0].kind = object->parts[1].kind = PART_NONE;
+    map_put(&carryover->objects, object_key(kind, handle), object);
+    return object;
+}
+
+void holdings_open_series(struct carryover *carryover, struct held_object *object, uint64_t key, int64_t comm,
+                          const struct call *making)
+{
+    object->series = (struct series){key | 1, comm, (enum kind)object->kind};
+    if (carryover->observer.series)
+        carryover->observer.series(carryover->observer.context, &object->series,
+                                   carryover->is_restoring ? NULL : making);
+}
+
+/* What it used is left for `bury`. */
+static void discard(struct carryover *carryover, struct kept_call *kept)
+{
+    *(kept->earlier ? &kept->earlier->later : &carryover->first) = kept->later;
+    *(kept->later ? &kept->later->earlier : &carryover->last) = kept->earlier;
+    array_each (used, &kept->uses)
+        if (--(*used)->holders == 0)
+            *array_push(&carryover->dying) = *used;
+    kept->uses.count = 0;
+    kept->sibling = carryover->spare_calls;
+    carryover->spare_calls = kept;
+}
+
+static void discard_calls(struct carryover *carryover, struct held_object *owner, uint64_t spared_key)
+{
+    for (struct kept_call **slot = &owner->calls, *kept; (kept = *slot);) {
+        if (kept->key == spared_key) {
+            slot = &kept->sibling;
+            continue;
+        }
+        *slot = kept->sibling;
+        discard(carryover, kept);
+    }
+    if (!owner->calls_by_key.entries)
+        return;
+    map_each (entry, &owner->calls_by_key)
+        discard(carryover, entry->value);
+    map_clear(&owner->calls_by_key, NULL);
+}
+
+/* Not recursive, since a group may stand on a chain of any length. */
+static void bury(struct carryover *carryover)
+{
+    while (carryover->dying.count) {
+        struct held_object *object = carryover->dying.items[--carryover->dying.count];
+        discard_calls(carryover, object, 0);
+        if (object->series.key)
+            map_clear(&object->series.peers, free);
+        object->series.key = 0;
+        object->next_spare = carryover->spare_objects;
+        carryover->spare_objects = object;
+    }
+}
+
+void holdings_give_up(struct carryover *carryover, struct held_object *object)
+{
+    map_remove(&carryover->objects, object_key(object->kind, object->handle));
+    if (--object->holders == 0)
+        *array_push(&carryover->dying) = object;
+    bury(carryover);
+}
+
+struct kept_call *holdings_kept(const struct held_object *owner, uint64_t key)
+{
+    if (key > KEY_CANCEL)
+        return map_get(&owner->calls_by_key, key);
+    struct kept_call *kept = owner->calls;
+    while (kept && kept->key != key)
+        kept = kept->sibling;
+    return kept;
+}
+
+static void take_out(struct carryover *carryover, struct held_object *owner, uint64_t key)
+{
+    struct kept_call *kept = holdings_kept(owner, key), **slot = &owner->calls;
+    if (!kept)
+        return;
+    if (key > KEY_CANCEL) {
+        map_remove(&owner->calls_by_key, key);
+    } else {
+        while (*slot != kept)
+            slot = &(*slot)->sibling;
+        *slot = kept->sibling;
+    }
+    discard(carryover, kept);
+}
+
+void holdings_drop(struct carryover *carryover, struct held_object *owner, uint64_t key)
+{
+    take_out(carryover, owner, key);
+    bury(carryover);
+}
+
+void holdings_drop_all_but_making(struct carryover *carryover, struct held_object *owner)
+{
+    discard_calls(carryover, owner, KEY_MAKING);
+    bury(carryover);
+}
+
+static void hold(struct carryover *carryover, struct kept_call *kept, enum kind kind, int64_t handle)
+{
+    struct held_object *used = handle >= H_FIRST_MADE ? holdings_find(carryover, (int)kind, handle) : NULL;
+    if (used && used != kept->owner &&
+        (!kept->uses.count || kept->uses.items[kept->uses.count - 1] != used)) {
+        used->holders++;
+        *array_push(&kept->uses) = used;
+    }
+}
+
+static void hold_arguments(struct carryover *carryover, struct kept_call *kept, const struct call *call)
+{
+    for (const uint8_t *id = call->function->parameters; *id; id++) {
+        if (!kind_is_handle(field_table[*id].kind) || field_is_result(*id))
+            continue;
+        struct list handles = call_items(call, *id);
+        for (int64_t i = 0; i < handles.length; i++)
+            hold(carryover, kept, field_table[*id].kind, handles.items[i]);
+    }
+}
+
+struct kept_call *holdings_keep(struct carryover *carryover, struct held_object *owner, uint64_t key,
+                                const struct call *call)
+{
+    take_out(carryover, owner, key);
+    struct kept_call *kept = carryover->spare_calls ? carryover->spare_calls : NEW(struct kept_call);
+    carryover->spare_calls = kept->sibling;
+    *kept = (struct kept_call){.earlier = carryover->last,
+                               .owner = owner,
+                               .key = key,
+                               .function = call->function,
+                               .order = (int64_t)((uint64_t)call->number << ORDER_BITS),
+                               .bytes = kept->bytes,
+                               .uses = kept->uses};
+    carryover->last = *(carryover->last ? &carryover->last->later : &carryover->first) = kept;
+    if (key > KEY_CANCEL) {
+        map_put(&owner->calls_by_key, key, kept);
+    } else {
+        kept->sibling = owner->calls;
+        owner->calls = kept;
+    }
+    array_reserve(&kept->bytes, codec_room_needed(call, (struct call_part){0}));
+    kept->bytes.count =
+        (size_t)(codec_put_call(kept->bytes.items, call, (struct call_part){0}) - kept->bytes.items);
+    hold_arguments(carryover, kept, call);
+    bury(carryover);
+    return kept;
+}
+
+struct call *holdings_decode(struct carryover *carryover, const struct kept_call *kept, int64_t number)
+{
+    struct call *call = &carryover->scratch;
+    call_reset(call, kept->function);
+    codec_get_call(&(struct decoder){kept->bytes.items, kept->bytes.items + kept->bytes.count}, call);
+    call->number = number;
+    return call;
+}

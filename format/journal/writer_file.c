@@ -1,0 +1,174 @@
+/* A journal's file, and its mapping. Some cluster file systems refuse one, and others take it back with
+ * SIGBUS. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "format/journal/writer.h"
+#include "format/support/error.h"
+#include "format/support/files.h"
+#include "format/support/process.h"
+#include "format/support/text.h"
+#include "format/version.h"
+
+enum { MAPPED_SIZE = JOURNAL_PREAMBLE_OFFSET };
+
+char *journal_path(const char *folder, int rank, int thread)
+{
+    return text_format("%s/%d.%d.journal", folder, rank, thread);
+}
+
+static struct journal_header *map_memory(void)
+{
+    return mmap(NULL, MAPPED_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* The blocks are allocated first, since a store into a hole on a full disk is a SIGBUS. */
+static bool fill_file(int descriptor, const struct journal_header *header, const record_list *preamble)
+{
+    return growth_is_within_limit(MAPPED_SIZE + preamble->count) &&
+           (errno = posix_fallocate(descriptor, 0, MAPPED_SIZE)) == 0 &&
+           file_write_at(descriptor, header, sizeof *header, 0) &&
+           file_write_at(descriptor, preamble->items, preamble->count, JOURNAL_PREAMBLE_OFFSET);
+}
+
+static bool map_file(struct journal_writer *journal)
+{
+    struct journal_header *header =
+        mmap(NULL, MAPPED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, journal->descriptor, 0);
+    if (header == MAP_FAILED) {
+        journal->backing = BACKING_PLAIN;
+        if ((header = map_memory()) == MAP_FAILED)
+            return false;
+        *header = journal->first_header;
+    }
+    journal->header = header;
+    journal->window = (uint8_t *)header + JOURNAL_HEADER_SIZE;
+    return true;
+}
+
+static bool create(struct journal_writer *journal, const char *folder, struct journal_header header,
+                   const record_list *preamble, struct ring *shared)
+{
+    SCOPED char *path = journal_path(folder, header.rank, header.thread);
+    SCOPED char *draft = text_format("%s.draft", path);
+    errno = EEXIST;
+    int descriptor = file_exists(path) ? -1 : open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        return fail("cannot create %s: %m", path);
+    fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
+    header.preamble_size = preamble->count;
+    *journal = (struct journal_writer){.descriptor = descriptor, .first_header = header};
+    if (!fill_file(descriptor, &header, preamble) || !map_file(journal)) {
+        error_set("cannot write %s: %m", path);
+        close(descriptor);
+        unlink(draft);
+        return false;
+    }
+    journal->ring =
+        shared ? shared : ring_new(journal->header, descriptor, JOURNAL_PREAMBLE_OFFSET + preamble->count);
+    if (file_move(draft, path))
+        return true;
+    journal_close(journal);
+    return false;
+}
+
+bool journal_create(struct journal_writer *journal, const char *folder, struct journal_header header,
+                    const record_list *preamble)
+{
+    memcpy(header.magic, JOURNAL_MAGIC, sizeof header.magic);
+    header.version = FORMAT_VERSION;
+    header.heartbeat = header.clock.base_tick;
+    header.machine = this_machine();
+    return create(journal, folder, header, preamble, NULL);
+}
+
+bool journal_create_for_thread(struct journal_writer *journal, const char *folder, int thread,
+                               const struct journal_writer *first)
+{
+    struct journal_header header = first->first_header;
+    header.thread = thread;
+    first->ring->beside += MAPPED_SIZE;
+    return create(journal, folder, header, &(record_list){0}, first->ring);
+}
+
+void journal_abandon(struct journal_writer *journal)
+{
+    if (journal->header) {
+        munmap(journal->header, MAPPED_SIZE);
+        close(journal->descriptor);
+    }
+    *journal = (struct journal_writer){.failed = true};
+}
+
+void journal_close(struct journal_writer *journal)
+{
+    if (journal->backing == BACKING_PLAIN) {
+        record_list copy = {0};
+        journal_copy_window(journal, &copy);
+        journal_flush(journal, &copy);
+        free(copy.items);
+    }
+    if (journal->ring && journal->first_header.thread == 0)
+        ring_free(journal->ring);
+    map_clear(&journal->idle, NULL);
+    free(journal->oversize.items);
+    journal_abandon(journal);
+}
+
+/* A client that is evicted loses its dirty pages, of which the header is always one. */
+static void read_back(struct journal_writer *journal, struct journal_header *memory)
+{
+    if (pread(journal->descriptor, memory, MAPPED_SIZE, 0) == MAPPED_SIZE &&
+        (memory->committed == journal->committed || memory->committed == journal_position(journal)))
+        return;
+    *memory = journal->first_header;
+    memory->spilled = memory->committed = journal->spilled;
+    memory->newest_block = journal->ring->newest;
+    journal->is_torn = true;
+}
+
+bool journal_rescue(struct journal_writer *journal, const void *address)
+{
+    if (!journal->header || (uintptr_t)address - (uintptr_t)journal->header >= MAPPED_SIZE)
+        return false;
+    if (!atomic_compare_exchange_strong(&journal->backing, &(enum backing){BACKING_MAPPED},
+                                        BACKING_CHANGING)) {
+        sched_yield();
+        return true;
+    }
+    /* Other threads now fault too, and wait here. */
+    mprotect(journal->header, MAPPED_SIZE, PROT_NONE);
+    struct journal_header *memory = map_memory();
+    if (memory != MAP_FAILED)
+        read_back(journal, memory);
+    bool moved = memory != MAP_FAILED && mremap(memory, MAPPED_SIZE, MAPPED_SIZE,
+                                                MREMAP_MAYMOVE | MREMAP_FIXED, journal->header) != MAP_FAILED;
+    journal->backing = moved ? BACKING_PLAIN : BACKING_MAPPED;
+    return moved;
+}
+
+void journal_copy_window(const struct journal_writer *journal, record_list *copy)
+{
+    copy->count = JOURNAL_HEADER_SIZE + (journal->is_torn ? 0 : journal->used);
+    array_reserve(copy, copy->count);
+    struct journal_header *header = memcpy(copy->items, journal->header, copy->count);
+    header->committed = header->spilled + (copy->count - JOURNAL_HEADER_SIZE);
+    header->is_torn = journal->is_torn;
+}
+
+/* At no moment may the file's header describe a window that the file does not have. */
+void journal_flush(struct journal_writer *journal, const record_list *copy)
+{
+    struct journal_header header = *(const struct journal_header *)copy->items;
+    header.committed = header.spilled;
+    if (journal->flushed != header.spilled && !file_write_at(journal->descriptor, &header, sizeof header, 0))
+        return;
+    journal->flushed = header.spilled;
+    if (file_write_at(journal->descriptor, copy->items + JOURNAL_HEADER_SIZE,
+                      copy->count - JOURNAL_HEADER_SIZE, JOURNAL_HEADER_SIZE))
+        file_write_at(journal->descriptor, copy->items, sizeof header, 0);
+}

@@ -1,0 +1,76 @@
+/* What the journals need where the disk is short, or the file system will not have them mapped. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "format/archive/folder.h"
+#include "format/support/error.h"
+#include "format/support/files.h"
+#include "format/support/text.h"
+#include "recorder/evidence.h"
+#include "recorder/session.h"
+
+enum { PATIENCE_NAPS = 1000, NAP_MICROSECONDS = 10 };
+
+bool upkeep_rescue(const void *address)
+{
+    for (int i = 0; i < session.stream_count; i++)
+        if (journal_rescue(&session.streams[i]->journal, address))
+            return true;
+    return false;
+}
+
+bool upkeep_is_by_plain_writes(void)
+{
+    for (int i = 0; i < session.stream_count; i++)
+        if (session.streams[i]->journal.backing == BACKING_PLAIN)
+            return true;
+    return false;
+}
+
+/* A thread that has crashed may hold the lock, or be writing, for ever. */
+static bool copy_window(struct stream *stream, record_list *copy)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec++;
+    if (pthread_mutex_clocklock(&session.lock, CLOCK_MONOTONIC, &deadline) != 0)
+        return false;
+    for (int waited = 0; stream->writing && waited < PATIENCE_NAPS; waited++)
+        usleep(NAP_MICROSECONDS);
+    bool holds_still = !stream->writing || evidence_is_of_death();
+    if (holds_still)
+        journal_copy_window(&stream->journal, copy);
+    pthread_mutex_unlock(&session.lock);
+    return holds_still;
+}
+
+void upkeep_flush(void)
+{
+    static record_list copy;
+    for (int i = 0; i < session.stream_count; i++)
+        if (session.streams[i]->journal.backing == BACKING_PLAIN && copy_window(session.streams[i], &copy))
+            journal_flush(&session.streams[i]->journal, &copy);
+}
+
+/* One rank speaks for all, unless the disk has no room even for the tally. */
+static bool is_news(bool *was_seen, const char *name)
+{
+    if (*was_seen)
+        return false;
+    *was_seen = true;
+    SCOPED char *tally = text_format("%s/" JOURNAL_FOLDER "/%s", session.folder, name);
+    return file_tally(tally) <= 1;
+}
+
+void upkeep_report(void)
+{
+    static bool was_plain, was_short;
+    const char *shortage = session.streams[0]->journal.ring->shortage;
+    if (upkeep_is_by_plain_writes() && is_news(&was_plain, "unmapped"))
+        error_print(
+            "the file system will not keep the journals mapped, so they are written five times a second; "
+            "a rank that is killed loses its last 0.2 s");
+    if (shortage && is_news(&was_short, "short"))
+        error_print("rank %d drops its oldest calls to keep the newest, as others may: %s", session.rank,
+                    shortage);
+}
