@@ -139,6 +139,8 @@ static void conclude_message(struct choice *choice, const struct tie *tie, const
         if (before >= UNRECEIVED_KEPT || trace_ended(choice->trace, receiver, ENDING_FINALIZED))
             return;
     }
+    if (is_received && send->begun == NEVER_TIME && choice->ranks[send->rank].is_outrun)
+        return;
     if (is_received)
         add_stand_in(choice, tie, false, send->bytes, receive->order);
     else if (send->rank >= 0)
@@ -182,6 +184,18 @@ static int compare_places(const void *a, const void *b)
     return (one->first > other->first) - (one->first < other->first);
 }
 
+static void find_outrun(struct choice *choice, const int64_t *times)
+{
+    const struct trace *trace = choice->trace;
+    int64_t latest = 0;
+    for (int rank = 0; rank < trace->ranks; rank++)
+        latest = MAX(latest, MAX(times[rank], choice->ranks[rank].first_entered));
+    for (int rank = 0; rank < trace->ranks; rank++)
+        choice->ranks[rank].is_outrun =
+            (trace_ended(trace, rank, ENDING_KILLED) || trace_ended(trace, rank, ENDING_INCOMPLETE)) &&
+            trace_last_alive(trace, rank) < latest;
+}
+
 static void solve(struct choice *choice)
 {
     int ranks = choice->trace->ranks;
@@ -197,6 +211,7 @@ static void solve(struct choice *choice)
     move_forward(choice, times);
     if (choice->last)
         move_to_wanted(choice, times);
+    find_outrun(choice, times);
     qsort(choice->ties.items, choice->ties.count, sizeof(struct tie), compare_places);
     struct map unreceived = {0};
     array_each (tie, &choice->ties) {

@@ -69,8 +69,10 @@ struct rank_choice {
     int64_t first_entered, last_entered;
     int64_t wanted, earliest; /* where the last N calls begin, and how far back a failure may pull the cut */
     int64_t open_wildcard;    /* when the oldest that the survey ends without resolving was posted */
+    int64_t unfinished;       /* calls */
     bool is_read_to_end;
-    bool lags;                    /* its record ends before the cut of others */
+    bool is_outrun; /* it was killed before another's cut, so what it then waited for tells nothing */
+    bool lags;      /* its record ends before the cut of others */
     struct end unfinished_making; /* of a communicator that has no parent to line it up by */
     ARRAY(struct stand_in) stand_ins;
     ARRAY(int64_t) severed; /* the orders of its calls */

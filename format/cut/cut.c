@@ -26,6 +26,11 @@ static bool is_before_cut(const struct rank_choice *choice, const struct call *c
     return call_is_held(call) || call_return_time(call) <= choice->time;
 }
 
+static bool is_left_out(const struct rank_choice *choice, const struct call *call)
+{
+    return choice->is_outrun && !call_returned(call);
+}
+
 /* Where calls were skipped unread, those after the cut are counted; else those before it are taken off. */
 static bool read_up_to_cut(struct cut *cut, struct rebuilding *rebuilding, int rank)
 {
@@ -78,6 +83,7 @@ static void renumber(struct cut *cut, int rank, int64_t rebuilt)
         cut->choice.last
             ? own->later
             : MAX(0, MIN(trace_number(trace, rank, PROPERTY_CALLS), INT64_MAX / 2 / MAX_RANKS) - own->past);
+    later -= cut->choice.ranks[rank].is_outrun ? MIN(later, cut->choice.ranks[rank].unfinished) : 0;
     int64_t before = cut->choice.ranks[rank].snapshot.calls_before + own->past - rebuilt,
             stack_call = trace_number(trace, rank, PROPERTY_STACK_CALL);
     if (before < 0 && stack_call > 0 && stack_call < INT64_MAX / 2)
@@ -195,7 +201,7 @@ static struct call *next_after_cut(struct cut_reader *reader)
     do {
         call = rank_reader_next(reader->stored);
         reader->index++;
-    } while (call && is_before_cut(reader->choice, call));
+    } while (call && (is_before_cut(reader->choice, call) || is_left_out(reader->choice, call)));
     array_each (order, &reader->choice->severed)
         if (call && *order >> ORDER_BITS == reader->index)
             call_set(call, F_SEVERED, 1);

@@ -133,6 +133,7 @@ static void follow_call(struct rank_choice *own, const struct call *call, int64_
         own->first_time = call->left;
     own->first_entered = own->first_entered ? own->first_entered : call->entered;
     own->last_entered = call->entered;
+    own->unfinished += !call_returned(call);
     if (call->function->family == FAMILY_FINALIZE)
         *ceiling = call->entered - 1;
     else if (family_operates(call->function->family) || call->function->family == FAMILY_INIT)

@@ -76,7 +76,7 @@ int main(int argc, char **argv)
     long steps = strtol(argv[1], NULL, 10), chatter = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
     MPI_Request awaited;
     start();
-    MPI_Win_allocate(sizeof(long), sizeof(long), MPI_INFO_NULL, WORLD, &exposed, &window);
+    MPI_Win_allocate(SIDE * sizeof(long), sizeof(long), MPI_INFO_NULL, WORLD, &exposed, &window);
     MPI_Win_lock_all(0, window);
     MPI_Send_init(&halos[0], 1, MPI_LONG, right, TAG_PERSISTENT, WORLD, &persistent[0]);
     MPI_Recv_init(&halos[1], 1, MPI_LONG, left, TAG_PERSISTENT, WORLD, &persistent[1]);

@@ -99,30 +99,30 @@ static bool compare_verdicts(struct job *job, struct trace *source, const char *
 }
 
 /* Those of the calls before the cut are not to be given away. */
-static bool carry_payloads(const struct trace *source, const char *folder)
+static bool carry_payloads(const struct trace *source, const char *archive, const char *payloads)
 {
-    struct trace *stored = trace_open(folder);
-    bool carried = stored && payloads_carry(source, stored);
+    SCOPED char *beside = text_format("%s/" PAYLOAD_FOLDER, archive);
+    struct trace *stored = trace_open(archive);
+    bool carried =
+        stored && payloads_carry(source, stored) && folder_create(beside) && file_move(beside, payloads);
     trace_close(stored);
     return carried;
 }
 
-static bool pack_through(struct job *job, struct trace *trace, const char *folder)
+static bool pack_through(struct job *job, struct trace *trace, const char *scratch)
 {
+    SCOPED char *folder = text_format("%s/archive", scratch);
     struct screening *screening = screening_new(trace, &job->inventory);
     bool written = trace_write(&screening->trace, folder);
     screening_free(screening);
     if (!written || (job->inventory.strip && !compare_verdicts(job, trace, folder)))
         return false;
-    SCOPED char *payloads = text_format("%s/" PAYLOAD_FOLDER, trace->folder);
+    SCOPED char *payloads = text_format("%s/" PAYLOAD_FOLDER, trace->cut ? scratch : trace->folder);
     SCOPED char *name = name_of(hides_name(job) ? ARCHIVE_NAME : job->output);
-    bool has_payloads = file_exists(payloads) && inventory_keeps_many(&job->inventory, TOPIC_PAYLOADS, 0);
-    if (has_payloads && trace->cut) {
-        if (!carry_payloads(trace, folder))
-            return false;
-        free(payloads);
-        payloads = text_format("%s/" PAYLOAD_FOLDER, folder);
-    }
+    SCOPED char *recorded = text_format("%s/" PAYLOAD_FOLDER, trace->folder);
+    bool has_payloads = file_exists(recorded) && inventory_keeps_many(&job->inventory, TOPIC_PAYLOADS, 0);
+    if (has_payloads && trace->cut && !carry_payloads(trace, folder, payloads))
+        return false;
     /* tar warns of a time of 0. */
     job->pack =
         (struct pack){name, folder, has_payloads ? payloads : NULL, MAX(1, trace->start / 1000000000)};
