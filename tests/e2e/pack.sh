@@ -13,7 +13,7 @@ expect_tidy() {
 }
 
 # Packing writes a trace afresh, so this also tries trace_write on every stored trace.
-tar xf "$tests/version-1/traces.tar.gz"
+tar xf "$tests/old-versions/1.tar.gz"
 run 0 mpitrace pack unsealed
 tar xf unsealed.tar.zst -C tmp
 expect_valid_otf2 tmp/unsealed
