@@ -31,9 +31,9 @@ bool upkeep_is_by_plain_writes(void)
 static bool copy_window(struct stream *stream, record_list *copy)
 {
     struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec++;
-    if (pthread_mutex_clocklock(&session.lock, CLOCK_MONOTONIC, &deadline) != 0)
+    if (pthread_mutex_timedlock(&session.lock, &deadline) != 0)
         return false;
     for (int waited = 0; stream->writing && waited < PATIENCE_NAPS; waited++)
         usleep(NAP_MICROSECONDS);

@@ -41,6 +41,7 @@ struct writing {
 
     int rank;
     size_t stand_ins_added;
+    bool has_late_receive;
     int64_t next_address;
 };
 
@@ -153,13 +154,32 @@ static bool locks_must_wait(const struct writing *writing)
     return writing->has_exclusive_lock && writing->lock_holders > 1;
 }
 
+/* The order of several threads' calls can deadlock in one. So a matched probe then waits for the rank's
+ * sends, and so do its receive and the freeing of that one's datatype. */
+static bool comes_after_sends(struct writing *writing, const struct function *function)
+{
+    if (writing->rebuilding->trace->processes[writing->rank].threads == 1)
+        return false;
+    writing->has_late_receive |= function->family == FAMILY_MATCHED_RECEIVE;
+    return function->family == FAMILY_MATCHED_PROBE || function->family == FAMILY_MATCHED_RECEIVE ||
+           (function->id == FN_Type_free && writing->has_late_receive);
+}
+
+static void take_late_receive(void *context, struct held_call held)
+{
+    struct writing *writing = context;
+    if (comes_after_sends(writing, held.call->function))
+        prologue_add(writing->rebuilding, writing->rank, held.call);
+}
+
 static void take_kept(void *context, struct held_call held)
 {
     struct writing *writing = context;
     struct call *call = held.call;
     const struct function *function = call->function;
     if (function->id == FN_HELD || function->family == FAMILY_INIT || call->values[F_NEWCOMM] ||
-        frees_comm(call) || (is_lock(call) && locks_must_wait(writing)))
+        frees_comm(call) || (is_lock(call) && locks_must_wait(writing)) ||
+        comes_after_sends(writing, function))
         return;
     add_stand_ins_before(writing, held.order);
     bool is_persistent = function->forms & FORM_PERSISTENT;
@@ -199,6 +219,7 @@ static void write_prologue(struct writing *writing, int rank)
     const struct rank_choice *choice = &rebuilding->choice->ranks[rank];
     writing->rank = rank;
     writing->stand_ins_added = 0;
+    writing->has_late_receive = false;
     writing->next_address = FIRST_STAND_IN_ADDRESS;
     if (choice->stand_ins.count)
         qsort(choice->stand_ins.items, choice->stand_ins.count, sizeof(struct stand_in), compare_stand_ins);
@@ -206,6 +227,8 @@ static void write_prologue(struct writing *writing, int rank)
     remaking_make(rebuilding, rank);
     carryover_list(carryover, take_kept, writing);
     add_stand_ins_before(writing, INT64_MAX);
+    writing->has_late_receive = false;
+    carryover_list(carryover, take_late_receive, writing);
     /* Others may be waiting in their prologues for a call that such a rank is yet to make. */
     if (!writing->has_lagging_rank)
         prologue_add_call(rebuilding, rank, FN_Barrier, F_COMM, rebuilding->base);

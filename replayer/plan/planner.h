@@ -49,6 +49,7 @@ struct thread_plan {
 };
 
 struct rank_plan {
+    int64_t opening_steps; /* of a cut's prologue */
     ARRAY(struct thread_plan) threads;
     struct map
         changers; /* handle -> the thread and step that last changed it; with a thread, that one's last use */

@@ -112,7 +112,9 @@ void planner_order_threads(struct planner *planner, const struct call *call, con
     struct rank_plan *rank = &planner->ranks[call->rank];
     struct thread_plan *own = array_slot(&rank->threads, call->thread);
     SCOPED int64_t *essential = NEW_ARRAY(int64_t, rank->threads.count);
-    essential[0] = 1; /* which starts MPI */
+    if (call->values[F_REBUILT])
+        rank->opening_steps = own->steps + 1;
+    essential[0] = MAX(1, rank->opening_steps); /* which start MPI, or rebuild its state */
     for (size_t i = 0; i < call->present_count; i++) {
         struct list handles = call_items(call, call->present[i]);
         for (int64_t j = 0; kind_is_handle(field_table[call->present[i]].kind) && j < handles.length; j++)
