@@ -2,7 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "abi/backend.c$")
 add_library(format STATIC ${sources})
 target_link_libraries(format PUBLIC PkgConfig::OTF2 PkgConfig::XXHASH PkgConfig::DW PkgConfig::JANSSON
-                                    PkgConfig::ZSTD PkgConfig::ARCHIVE ${CMAKE_DL_LIBS})
+                                    PkgConfig::ZSTD PkgConfig::ARCHIVE Threads::Threads ${CMAKE_DL_LIBS})
 # The loops over payloads need the vectoriser.
 set_source_files_properties(datatype/contents.c PROPERTIES COMPILE_OPTIONS -O3)
 

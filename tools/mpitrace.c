@@ -42,10 +42,12 @@ int verb_read_json_option(int argc, char **argv, const char *help, bool *as_json
 
 static void print_help(void)
 {
-    puts("usage: mpitrace VERB [OPTION...] ...\n");
+    puts("usage: mpitrace VERB [OPTION...] ...\n\n"
+         "Records MPI jobs, and explains, compares, shrinks and shares their traces.\n");
     for (size_t i = 0; i < LENGTH_OF(verbs); i++)
         printf("  %-8s %s\n", verbs[i].name, verbs[i].purpose);
-    puts("\nEach verb has a --help of its own. To replay a trace, use mpireplay.");
+    puts("\nEach verb has a --help of its own. To replay a trace, use mpireplay.\n\n"
+         "example: mpitrace record -o run1 -- mpiexec -n 60 ./app; mpitrace check run1");
 }
 
 int main(int argc, char **argv)
@@ -54,6 +56,10 @@ int main(int argc, char **argv)
     if (argc < 2) {
         error_print("no verb given; try --help");
         return EXIT_BAD_INPUT;
+    }
+    if (argc == 3 && strcmp(argv[1], "help") == 0) {
+        argv[1] = argv[2];
+        argv[2] = "--help";
     }
     for (size_t i = 0; i < LENGTH_OF(verbs); i++) {
         if (strcmp(argv[1], verbs[i].name) != 0)
