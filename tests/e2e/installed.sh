@@ -8,6 +8,7 @@ export PATH=$PWD/'the prefix'/bin:${PATH#*:}
 if [[ $TEST_ISOLATED == yes ]] && mkdir upper work && mount -t overlay overlay -o lowerdir=/etc,upperdir=upper,workdir=work /etc; then
     mount -t tmpfs tmpfs /usr/local/lib
     mount -t tmpfs tmpfs /usr/local/bin
+    mount -t tmpfs tmpfs /usr/local/share
     mount -t tmpfs tmpfs /var/cache
     cmake --install "$build" --prefix /usr/local >/dev/null
 else
