@@ -51,7 +51,7 @@ main_job() {
 
 # Leaves the packages in /opt, and neither source nor build tree.
 build_packages() {
-    git clone -q root/opt/mpireplay.git source
+    git clone -q "$tests/.." source
     run 0 cmake -S source -B source/build -DMPIREPLAY_STATIC_OTF2=ON
     run 0 cmake --build source/build --parallel "$(nproc)" --target package
     cp source/build/*.{deb,tar.gz} root/opt
