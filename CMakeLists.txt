@@ -49,7 +49,7 @@ pkg_check_modules(UNWIND REQUIRED libunwind)
 if(MPIREPLAY_STATIC_OTF2)
   find_library(OTF2_ARCHIVE libotf2.a HINTS ${OTF2_LIBRARY_DIRS} REQUIRED)
   set_property(TARGET PkgConfig::OTF2 PROPERTY INTERFACE_LINK_LIBRARIES ${OTF2_ARCHIVE} m)
-  find_file(OTF2_LICENSE NAMES otf2/COPYING libopen-trace-format2-dev/copyright PATHS ${OTF2_PREFIX}/share/doc REQUIRED)
+  find_file(OTF2_LICENSE copyright PATHS /usr/share/doc/libopen-trace-format2-dev NO_DEFAULT_PATH REQUIRED)
   install(FILES ${OTF2_LICENSE} DESTINATION share/doc/mpireplay RENAME copyright-otf2)
 endif()
 

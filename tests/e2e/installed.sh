@@ -1,6 +1,7 @@
 # The main job works as typed after an install, and after the installed tree has been moved.
 source "$(dirname "$0")/harness.sh"
-cmake --install "$build" --prefix first >/dev/null
+# Naming the component spares the manifest of a real install, which may belong to root.
+cmake --install "$build" --component Unspecified --prefix first >/dev/null
 mv first 'the prefix'
 export PATH=$PWD/'the prefix'/bin:${PATH#*:}
 
@@ -10,7 +11,7 @@ if [[ $TEST_ISOLATED == yes ]] && mkdir upper work && mount -t overlay overlay -
     mount -t tmpfs tmpfs /usr/local/bin
     mount -t tmpfs tmpfs /usr/local/share
     mount -t tmpfs tmpfs /var/cache
-    cmake --install "$build" --prefix /usr/local >/dev/null
+    cmake --install "$build" --component Unspecified --prefix /usr/local >/dev/null
 else
     export LD_LIBRARY_PATH=$PWD/'the prefix'/lib
 fi

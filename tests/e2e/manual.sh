@@ -1,6 +1,6 @@
 # Every command has help with an example, an installed man page that says the same, and completion.
 source "$(dirname "$0")/harness.sh"
-cmake --install "$build" --prefix prefix >/dev/null
+cmake --install "$build" --component Unspecified --prefix prefix >/dev/null
 export PATH=$PWD/prefix/bin:${PATH#*:} LC_ALL=C MANWIDTH=200
 unset MANPATH
 # shellcheck source=/dev/null

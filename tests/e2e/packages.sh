@@ -1,7 +1,7 @@
 # An installed tree, the tarball and the .deb's files each run the main job for a user who cannot see the checkout.
 source "$(dirname "$0")/harness.sh"
 version=$(mpireplay --version | cut -d' ' -f2)
-cmake --install "$build" --prefix installed >/dev/null
+cmake --install "$build" --component Unspecified --prefix installed >/dev/null
 run 0 cpack --config "$build/CPackConfig.cmake" -B packages
 mkdir tarball
 tar -xf packages/mpireplay-"$version"-linux-*.tar.gz -C tarball --strip-components 1

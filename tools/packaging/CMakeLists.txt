@@ -27,5 +27,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The recorder loads it at run time, which dpkg-shlibdeps cannot see.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libunwind8)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "mpich | openmpi-bin")
+# A named component has a manifest of its own. The usual one belongs to root after sudo cmake --install.
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} ${PROJECT_NAME} Unspecified /)
 set(CPACK_VERBATIM_VARIABLES ON)
 include(CPack)
