@@ -58,10 +58,10 @@ build_packages() {
     rm -rf source
 }
 
-# The commands under a heading of docs/installing.md.
+# The commands under a heading of docs/installing.md, without their comments.
 documented() {
     awk -v heading="## $1" '/^## / { here = $0 == heading } /^```/ { code = !code; next } here && code' \
-        "$tests/../docs/installing.md"
+        "$tests/../docs/installing.md" | sed 's/  # .*//'
 }
 
 run 0 unshare --mount debootstrap --variant=minbase $release root
