@@ -104,14 +104,29 @@ static void look(struct watch *watch)
         watch->polls[i] = session.streams[i]->polls;
 }
 
+static struct timespec next_beat(clockid_t clock)
+{
+    int64_t wake = clock_nanoseconds(clock) + BEAT_NANOSECONDS;
+    return (struct timespec){wake / 1000000000, wake % 1000000000};
+}
+
+static bool rings_within_beat(void)
+{
+#if __GLIBC_PREREQ(2, 30)
+    struct timespec wake = next_beat(CLOCK_MONOTONIC);
+    return sem_clockwait(&bell, CLOCK_MONOTONIC, &wake) == 0;
+#else
+    struct timespec wake = next_beat(CLOCK_REALTIME);
+    return sem_timedwait(&bell, &wake) == 0;
+#endif
+}
+
 static void *keep_watch(void *unused)
 {
     static struct watch watch;
     (void)unused;
     while (running && session.recording) {
-        int64_t wake = clock_nanoseconds(CLOCK_MONOTONIC) + BEAT_NANOSECONDS;
-        if (sem_clockwait(&bell, CLOCK_MONOTONIC, &(struct timespec){wake / 1000000000, wake % 1000000000}) !=
-            0) {
+        if (!rings_within_beat()) {
             clock_refine(&session.streams[0]->journal.header->clock);
             watchdog_beat();
             look(&watch);

@@ -49,7 +49,7 @@ foreach(library debian-mpich debian-openmpi ${other_libraries})
 endforeach()
 
 foreach(script command-line installed newer-forms latest old-versions farm live emulation pacing sweep slurm
-               payloads foreign pack report)
+               payloads foreign pack report manual packages)
   end_to_end(${script})
 endforeach()
 foreach(library debian-mpich debian-openmpi)
@@ -71,6 +71,10 @@ end_to_end(killed debian-openmpi 5)
 long_end_to_end(killed debian-mpich 60)
 long_end_to_end(killed debian-openmpi 20)
 end_to_end(fortran mpich-5.0.2)
+
+foreach(part readme packages mpich openmpi home aarch64)
+  long_end_to_end(fresh-system ${part})
+endforeach()
 
 foreach(part crash deadlock uneven payloads settings short-disk unmapped lost-node sealing)
   end_to_end(long-runs ${part})

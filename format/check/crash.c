@@ -111,10 +111,22 @@ static struct suspicion suspect_application(const struct checker *checker, int r
     return suspicion;
 }
 
+/* glibc has sigabbrev_np only from 2.32 on. */
+static const char *signal_name(int64_t number)
+{
+#define NAMED(name) [SIG##name] = #name
+    static const char *const names[NSIG] = {NAMED(HUP),  NAMED(INT),  NAMED(QUIT), NAMED(ILL),  NAMED(TRAP),
+                                            NAMED(ABRT), NAMED(BUS),  NAMED(FPE),  NAMED(KILL), NAMED(USR1),
+                                            NAMED(SEGV), NAMED(USR2), NAMED(PIPE), NAMED(ALRM), NAMED(TERM),
+                                            NAMED(XCPU), NAMED(XFSZ), NAMED(SYS)};
+#undef NAMED
+    return number > 0 && number < NSIG ? names[number] : NULL;
+}
+
 static char *describe_cause(const struct trace *trace, int rank, bool is_alone)
 {
     int64_t number = trace_number(trace, rank, PROPERTY_SIGNAL);
-    const char *name = number > 0 && number < NSIG ? sigabbrev_np((int)number) : NULL;
+    const char *name = signal_name(number);
     if (trace_ended(trace, rank, ENDING_SIGNAL))
         return name ? text_format("got SIG%s", name) : text_format("got signal %" PRId64, number);
     return text_copy(*trace_property(trace, rank, PROPERTY_ERROR) ? "hit a fatal MPI error"

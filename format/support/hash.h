@@ -6,7 +6,7 @@
 
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
-#ifdef __x86_64__
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
 #include <xxh_x86dispatch.h> /* makes the same names pick the widest vectors at run time */
 #endif
 

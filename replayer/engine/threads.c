@@ -20,7 +20,7 @@ static struct thread *threads;
 static bool are_several, are_paced;
 static int64_t all_done, waiting, patience = FIRST_PATIENCE_NANOSECONDS;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t moved = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t moved;
 
 void threads_enter_engine(void)
 {
@@ -61,7 +61,7 @@ static void await(const struct plan_await *await)
         while (*done == before && !gave_up)
             gave_up = before < await->essential_steps
                           ? pthread_cond_wait(&moved, &lock) != 0
-                          : pthread_cond_clockwait(&moved, &lock, CLOCK_MONOTONIC, &deadline) == ETIMEDOUT;
+                          : pthread_cond_timedwait(&moved, &lock, &deadline) == ETIMEDOUT;
         if (*done == before) {
             patience = PATIENCE_NANOSECONDS;
             break;
@@ -161,6 +161,10 @@ void threads_run(void)
     const plan_ref *first_steps = plan_at(&engine.plan, engine.own->first_steps);
     int64_t count = engine.own->threads;
     threads = NEW_ARRAY(struct thread, count + 1);
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&moved, &attributes);
     are_several = count > 1;
     are_paced = pace_start();
     for (int64_t i = 0; i < count; i++)
