@@ -19,6 +19,7 @@ void carryover_free(struct carryover *carryover)
 {
     if (!carryover)
         return;
+    carryover->observer = (struct carryover_observer){0};
     ARRAY(struct held_object *) held = {0};
     map_each (entry, &carryover->objects)
         *array_push(&held) = entry->value;

@@ -60,6 +60,7 @@ struct carryover_observer {
     void *context;
     /* `making` is NULL for a series that was there before, and is told again when its counts are restored. */
     void (*series)(void *context, const struct series *series, const struct call *making);
+    void (*series_end)(void *context, const struct series *series);
     void (*part)(void *context, const struct part *part); /* when it is over, unless it was cancelled */
 };
 

@@ -126,17 +126,21 @@ static void conclude_message(struct choice *choice, const struct tie *tie, const
          is_received = receive && is_before(times, receive, receive->over);
     int receiver = tie->route->receiver;
     choice->needs_more |=
-        is_sent && (!receive || receive->over == NEVER_TIME) && !choice->ranks[receiver].is_read_to_end;
-    choice->needs_more |=
         tie->is_spent && send->begun == NEVER_TIME && !choice->ranks[tie->route->sender].is_read_to_end;
     if (is_sent == is_received || tie->series->kind != KIND_COMM || tie->tag >= TAG_PARTITIONED)
         return;
     if (!receive) {
-        /* A wildcard or a probe that is still waiting may be for it. */
+        /* It may be for a wildcard or a probe that is still waiting, or for a receive beyond the survey. */
+        bool is_sure = choice->ranks[receiver].is_read_to_end;
         uint64_t key = hash_words((int64_t)tie->route, tie->tag);
         int64_t before = map_get_index(unreceived, key) + 1;
         map_put_index(unreceived, key, (size_t)before);
-        if (before >= UNRECEIVED_KEPT || trace_ended(choice->trace, receiver, ENDING_FINALIZED))
+        /* Threads' messages are told apart by their sizes. */
+        bool races = choice->trace->processes[receiver].threads +
+                         choice->trace->processes[tie->route->sender].threads >
+                     2;
+        choice->needs_more |= (before >= UNRECEIVED_KEPT || races) && !is_sure;
+        if (before >= UNRECEIVED_KEPT || (is_sure && trace_ended(choice->trace, receiver, ENDING_FINALIZED)))
             return;
     }
     if (is_received && send->begun == NEVER_TIME && choice->ranks[send->rank].is_outrun)
@@ -146,7 +150,8 @@ static void conclude_message(struct choice *choice, const struct tie *tie, const
     else if (send->rank >= 0)
         add_stand_in(choice, tie, true, send->bytes, send->order);
     else
-        add_stand_in(choice, tie, true, receive ? receive->bytes : 0, tie->stand_in_order);
+        add_stand_in(choice, tie, true, receive ? receive->bytes : 0,
+                     tie->stand_in_order); /* any receive takes 0 */
 }
 
 static void conclude_collective(struct choice *choice, const struct tie *tie, const int64_t *times)

@@ -21,6 +21,7 @@ struct presence {
     int first_peer, peers;
     int64_t turns;         /* before its snapshot */
     int64_t entered, made; /* the call that made the series; 0 if that was before */
+    bool is_over;          /* within the survey */
 };
 
 struct known_series {
@@ -68,7 +69,8 @@ struct rank_choice {
     int64_t first_time; /* the earliest that it can be */
     int64_t first_entered, last_entered;
     int64_t wanted, earliest; /* where the last N calls begin, and how far back a failure may pull the cut */
-    int64_t open_wildcard;    /* when the oldest that the survey ends without resolving was posted */
+    int64_t open_wildcard;    /* when the oldest was posted that is unresolved, and may have taken another's
+                                 message */
     int64_t unfinished;       /* calls */
     bool is_read_to_end;
     bool is_outrun; /* it was killed before another's cut, so what it then waited for tells nothing */

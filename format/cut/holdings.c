@@ -73,6 +73,8 @@ static void bury(struct carryover *carryover)
     while (carryover->dying.count) {
         struct held_object *object = carryover->dying.items[--carryover->dying.count];
         discard_calls(carryover, object, 0);
+        if (object->series.key && carryover->observer.series_end)
+            carryover->observer.series_end(carryover->observer.context, &object->series);
         if (object->series.key)
             map_clear(&object->series.peers, free);
         object->series.key = 0;

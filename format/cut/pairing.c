@@ -192,7 +192,7 @@ static void tie_lane(struct pairing *pairing, int64_t tag, struct lane *lane)
         add_tie(pairing, tag, lane->sends.items[i], &bygone_end, 0);
         order = doubtful ? MAX(order, lane->sends.items[i]->order) : 0;
     }
-    for (int64_t i = 0; i < MIN(MAX(lane->lead, doubtful), receives + UNRECEIVED_KEPT); i++)
+    for (int64_t i = 0; i < MIN(MAX(lane->lead, doubtful), receives + UNRECEIVED_KEPT + 1); i++)
         add_tie(pairing, tag, is_whole ? &bygone_end : &bygone_send,
                 i < receives ? lane->receives.items[i] : NULL, order);
     for (int64_t i = MAX(0, doubtful - lane->lead); i < sends; i++)
@@ -204,18 +204,18 @@ static void set_leads(struct pairing *pairing)
 {
     const struct route_of_messages *route = pairing->route;
     struct choice *choice = pairing->choice;
-    bool has_sender = map_get(&route->series->presences, (uint64_t)route->sender),
-         has_receiver = map_get(&route->series->presences, (uint64_t)route->receiver);
-    if (has_sender && has_receiver) {
+    const struct presence *sender = map_get(&route->series->presences, (uint64_t)route->sender),
+                          *receiver = map_get(&route->series->presences, (uint64_t)route->receiver);
+    if (sender && receiver) {
         if (find_leads(pairing))
             return;
         choice->needs_more |=
             !choice->ranks[route->sender].is_read_to_end || !choice->ranks[route->receiver].is_read_to_end;
         int64_t first = route->sent_before.count - route->received_before.count;
         guess_leads(pairing, first < (int64_t)pairing->received.count);
-    } else if (survey_has_passed(choice, route->series, has_sender ? route->receiver : route->sender)) {
+    } else if (survey_has_passed(choice, route->series, sender ? route->receiver : route->sender)) {
         choice->needs_more |=
-            !choice->ranks[has_sender ? route->sender : route->receiver].is_read_to_end && has_receiver;
+            receiver && !receiver->is_over && !choice->ranks[route->receiver].is_read_to_end;
         guess_leads(pairing, true);
     }
 }

@@ -14,6 +14,7 @@ enum { LEAST_PULL = 10000, PULL_FACTOR = 4 };
 struct surveyor {
     struct choice *choice;
     int rank;
+    struct map received; /* the series and tags of its receives; and the series with C_ANY_TAG */
 };
 
 static uint64_t key_on_all_ranks(const struct series *series, int rank)
@@ -76,6 +77,14 @@ static void on_series(void *context, const struct series *series, const struct c
     }
 }
 
+static void on_series_end(void *context, const struct series *series)
+{
+    struct surveyor *surveyor = context;
+    struct presence *own = map_get(&series_for(surveyor, series)->presences, (uint64_t)surveyor->rank);
+    if (own)
+        own->is_over = true;
+}
+
 /* A stand-in cannot take the place of an epoch's end, nor of a partitioned request's. */
 static bool cannot_be_split(const struct part *part)
 {
@@ -95,8 +104,13 @@ static void on_part(void *context, const struct part *part)
     }
     if (part->peer < 0 || part->tag < 0) {
         int64_t *oldest = &surveyor->choice->ranks[surveyor->rank].open_wildcard;
-        *oldest = part->over == NEVER_TIME ? MIN(*oldest, part->begun) : *oldest;
+        if (part->over == NEVER_TIME && map_get(&surveyor->received, series->key + (uint64_t)part->tag))
+            *oldest = MIN(*oldest, part->begun);
         return;
+    }
+    if (part->kind == PART_RECEIVE && part->over != NEVER_TIME) {
+        map_put(&surveyor->received, series->key + (uint64_t)part->tag, series);
+        map_put(&surveyor->received, series->key + (uint64_t)C_ANY_TAG, series);
     }
     if (cannot_be_split(part))
         end.begun = end.over;
@@ -153,7 +167,8 @@ bool survey_rank(struct choice *choice, int rank, int64_t horizon, int64_t steps
     struct rank_reader *reader = rank_reader_open_at(choice->trace, rank, own->snapshot);
     struct call *call = rank_reader_next(reader);
     struct carryover *carryover =
-        call ? carryover_new((struct carryover_observer){&surveyor, on_series, on_part}) : NULL;
+        call ? carryover_new((struct carryover_observer){&surveyor, on_series, on_series_end, on_part})
+             : NULL;
     int64_t ceiling = NEVER_TIME;
     bool fine = true;
     own->open_wildcard = NEVER_TIME;
@@ -174,6 +189,7 @@ bool survey_rank(struct choice *choice, int rank, int64_t horizon, int64_t steps
     if (carryover)
         carryover_tell_pending(carryover);
     carryover_free(carryover);
+    map_clear(&surveyor.received, NULL);
     free(latest.times.items);
     return rank_reader_close(reader) && fine;
 }

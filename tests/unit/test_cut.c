@@ -189,7 +189,7 @@ static void end_rank(int rank, enum ending ending)
     carryover_free(run.ranks[rank].carryover);
 }
 
-static void simulate(enum ending ending)
+static void simulate(enum ending ending, int moves)
 {
     start_run();
     /* With two tags in flight throughout, the sums of tags never show the pairs. */
@@ -197,10 +197,10 @@ static void simulate(enum ending ending)
         post(i % RANKS, 0, true, (i + 1) % RANKS, MOST_TAGS - 1 - i / RANKS);
         try_to_complete(i % RANKS, 0);
     }
-    for (int move = 0; move < MOVES; move++) {
+    for (int move = 0; move < moves; move++) {
         int rank = (int)draw(RANKS);
         make_move(rank);
-        if (!draw(200))
+        if (move < MOVES && !draw(200))
             take_snapshot(rank, draw(2));
     }
     for (int i = 0; i < RANKS * RANKS * MOST_TAGS; i++)
@@ -231,7 +231,8 @@ static void expect_only(int64_t last, enum verdict verdict, const char *kind)
 static void try_seeds(enum ending ending, enum verdict verdict, const char *kind)
 {
     for (int seed = 0; seed < SEEDS; seed++) {
-        simulate(ending);
+        /* A long one is surveyed only near its beginning. */
+        simulate(ending, seed % 40 == 3 ? 60 * MOVES : MOVES);
         expect_only(seed % 3 ? 0 : 4 + draw(MOVES / RANKS), verdict, kind);
         folder_remove(folder);
         free(folder);
