@@ -80,26 +80,25 @@ static void read_list(struct frame *frame, enum field_id id, word address)
 void arguments_read_inputs(struct frame *frame)
 {
     struct call *call = &frame->call;
-    const uint8_t *parameters = call->function->parameters;
-    bool has_lists = false;
-    for (int i = 0; parameters[i]; i++) {
-        enum field_id id = parameters[i];
+    const struct function *function = call->function;
+    for (int i = 0; function->parameters[i]; i++) {
+        enum field_id id = function->parameters[i];
         const struct field *field = &field_table[id];
         word *argument = &frame->arguments[i];
         if (field->kind == KIND_TEXT && *argument)
             call_set_bytes(call, id, (const char *)*argument, strnlen((const char *)*argument, LONGEST_TEXT));
         else if (field->passing <= PASS_INOUT)
             call_set(call, id, input_value(frame, id, argument));
-        else if (field->passing == PASS_OUT && kind_is_handle(field->kind))
-            *array_push(&frame->made) = object_new(field->kind);
-        if (field->kind == KIND_WEIGHT && *argument == abi.unweighted)
-            call_set(call, F_UNWEIGHTED, 1);
-        has_lists |= field->passing == PASS_IN_LIST;
     }
+    function_each (position, function, made_handles)
+        *array_push(&frame->made) = object_new(field_table[function->parameters[*position]].kind);
     /* A list's length may depend on a later parameter. */
-    for (int i = 0; has_lists && parameters[i]; i++)
-        if (field_table[parameters[i]].passing == PASS_IN_LIST)
-            read_list(frame, parameters[i], frame->arguments[i]);
+    function_each (position, function, input_lists)
+        if (field_table[function->parameters[*position]].kind == KIND_WEIGHT &&
+            frame->arguments[*position] == abi.unweighted)
+            call_set(call, F_UNWEIGHTED, 1);
+    function_each (position, function, input_lists)
+        read_list(frame, function->parameters[*position], frame->arguments[*position]);
 }
 
 /* A call may yield a null or predefined handle, in place of the new object that was ready for it. */
@@ -118,32 +117,31 @@ static int64_t made_handle(struct frame *frame, struct object *made, word handle
 void arguments_read_results(struct frame *frame)
 {
     struct call *call = &frame->call;
-    const uint8_t *parameters = call->function->parameters;
-    for (int i = 0; parameters[i]; i++) {
-        enum field_id id = parameters[i];
-        const struct field *field = &field_table[id];
-        word place = frame->arguments[i];
-        if (field->passing == PASS_OUT_LIST)
+    function_each (position, call->function, other_results) {
+        enum field_id id = call->function->parameters[*position];
+        enum kind kind = field_table[id].kind;
+        word place = frame->arguments[*position];
+        if (field_is_list(id))
             read_list(frame, id, place);
-        else if (field->passing == PASS_OUT && field->kind != KIND_OPAQUE && !kind_is_handle(field->kind) &&
-                 place)
-            call_set(call, id,
-                     abi_value_to_trace(&abi, field->kind,
-                                        abi_load(place, abi_value_size(&abi, field->kind, call->function))));
+        else if (place)
+            call_set(
+                call, id,
+                abi_value_to_trace(&abi, kind, abi_load(place, abi_value_size(&abi, kind, call->function))));
     }
 }
 
 void arguments_read_new_handles(struct frame *frame)
 {
     struct call *call = &frame->call;
-    const uint8_t *parameters = call->function->parameters;
     struct object **made = frame->made.items;
-    for (int i = 0; parameters[i] && !call_was_idle(call); i++) {
-        const struct field *field = &field_table[parameters[i]];
-        word place = frame->arguments[i];
-        if (field->passing == PASS_OUT && kind_is_handle(field->kind) && place)
-            call_set(
-                call, parameters[i],
-                made_handle(frame, *made++, abi_load_handle(&abi, field->kind, (const void *)place), place));
+    if (call_was_idle(call))
+        return;
+    function_each (position, call->function, made_handles) {
+        enum field_id id = call->function->parameters[*position];
+        word place = frame->arguments[*position];
+        if (place)
+            call_set(call, id,
+                     made_handle(frame, *made++,
+                                 abi_load_handle(&abi, field_table[id].kind, (const void *)place), place));
     }
 }

@@ -14,6 +14,7 @@ static object_list made[HANDLE_KINDS], spare[HANDLE_KINDS];
 
 void objects_start(void)
 {
+    function_digests_make();
     for (int id = 0; id < PREDEFINED_END; id++) {
         struct object *object = &predefined[id];
         *object =

@@ -38,12 +38,12 @@ static uint8_t *put_event(uint8_t *to, const struct event *event)
 
 uint8_t *codec_put_call(uint8_t *to, const struct call *call, struct call_part part)
 {
+    bool has_pooled = call->pool.count > 0;
     for (size_t i = part.first_field, count = call->present_count; i < count; i++) {
         enum field_id id = call->present[i];
-        bool is_text = field_table[id].kind == KIND_TEXT;
         *to++ = (uint8_t)id;
-        if (is_text || field_is_list(id))
-            to = put_pooled(to, call_list(call, id), is_text);
+        if (has_pooled && (field_table[id].kind == KIND_TEXT || field_is_list(id)))
+            to = put_pooled(to, call_list(call, id), field_table[id].kind == KIND_TEXT);
         else
             to = codec_put_number(to, call->values[id]);
     }

@@ -225,7 +225,10 @@ bool exchange_of_call(struct exchange *exchange, const struct call *call, const 
 {
     struct reading reading = {call, types, vantage, true};
     enum family family = call->function->family;
-    *exchange = (struct exchange){0};
+    /* The compiler would zero the whole with an instruction that is slow to start. */
+    exchange->send = exchange->receive = (struct buffer){0};
+    exchange->in_place = exchange->result_undefined = false;
+    exchange->first_item = 0;
     if (call->function->forms & FORM_NEIGHBOURS &&
         (!vantage->topology || call->values[F_SENDBUF] == BUFFER_IN_PLACE))
         return false;
@@ -268,6 +271,8 @@ void exchange_copy(struct exchange *to, const struct exchange *from)
 
 static void release_buffer(struct buffer *buffer)
 {
+    if (!buffer->count && !buffer->blocks)
+        return;
     for_each_type(buffer, datatype_release);
     if (buffer->blocks)
         free(buffer->blocks);

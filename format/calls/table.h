@@ -290,6 +290,26 @@ static inline bool function_takes_address(const struct function *function, enum 
            (field_table[id].passing == PASS_INOUT && !(function->forms & FORM_PEEK));
 }
 
+/* The positions of some of a function's parameters, so that the path of every call need not look at all. */
+struct positions {
+    uint8_t count, items[MAX_PARAMETERS];
+};
+
+struct function_digest {
+    struct positions given_handles, made_handles, input_lists, other_results;
+};
+extern struct function_digest function_digests[FUNCTION_COUNT];
+
+/* Runs by itself before main, but another library may start MPI sooner. */
+void function_digests_make(void);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `position` is a declarator */
+#define function_each(position, function, which)                                                             \
+    for (const uint8_t *position = function_digests[(function)->id].which.items,                             \
+                       *position##_end = position + function_digests[(function)->id].which.count;            \
+         position < position##_end; position++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* Where a field stands among the parameters, or -1. */
 int function_position(const struct function *function, enum field_id id);
 

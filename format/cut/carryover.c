@@ -70,8 +70,9 @@ static void follow(struct carryover *carryover, const struct call *call)
         parts_follow_requests(carryover, call);
         return;
     }
-    struct part own[2];
+    struct part own[2]; /* zeroing it all would take a tenth of a call's time */
     own[0].kind = own[1].kind = PART_NONE;
+    own[0].peer = own[0].tag = own[1].peer = own[1].tag = 0;
     parts_begin(carryover, call, own);
     parts_read_events(own, call);
     struct held_object *window =
@@ -80,10 +81,11 @@ static void follow(struct carryover *carryover, const struct call *call)
         parts_follow_epoch(carryover, call, window);
     if (family > FAMILY_SENDRECV || call->values[F_NEWREQUEST])
         makings_follow(carryover, call, own);
-    struct part collective = own[0];
+    enum part_kind kind = own[0].kind;
     parts_end(carryover, call, own);
+    own[0].kind = kind;
     if (family >= FAMILY_READ && call_returned(call))
-        settings_follow(carryover, call, &collective);
+        settings_follow(carryover, call, &own[0]);
     struct held_object *message = family == FAMILY_MATCHED_RECEIVE
                                       ? holdings_find(carryover, KIND_MESSAGE, call->values[F_MESSAGE])
                                       : NULL;

@@ -24,7 +24,9 @@ static bool is_before(const int64_t *times, const struct end *end, int64_t time)
 
 static bool is_spent_by(const struct choice *choice, const struct tie *tie, const int64_t *times)
 {
-    each_end(end, choice, tie) if (is_before(times, *end, (*end)->binds)) return true;
+    each_end (end, choice, tie)
+        if (is_before(times, *end, (*end)->binds))
+            return true;
     return false;
 }
 
@@ -37,8 +39,7 @@ static void move_forward(struct choice *choice, int64_t *times)
         for (struct tie *tie = choice->ties.items + choice->ties.count; tie != choice->ties.items;) {
             if ((--tie)->is_spent || !(tie->is_spent = is_spent_by(choice, tie, times)))
                 continue;
-            each_end(end, choice, tie)
-            {
+            each_end (end, choice, tie) {
                 if ((*end)->begun != NEVER_TIME && !is_before(times, *end, (*end)->begun)) {
                     times[(*end)->rank] = (*end)->begun;
                     moved = true;
@@ -52,8 +53,7 @@ static void move_forward(struct choice *choice, int64_t *times)
 static bool hold_back(const struct choice *choice, const struct tie *tie, int64_t *latest)
 {
     bool moved = false;
-    each_end(end, choice, tie)
-    {
+    each_end (end, choice, tie) {
         if ((*end)->rank >= 0 && is_before(latest, *end, (*end)->binds)) {
             latest[(*end)->rank] = (*end)->binds - 1;
             moved = true;
@@ -64,7 +64,9 @@ static bool hold_back(const struct choice *choice, const struct tie *tie, int64_
 
 static bool has_end_after(const struct choice *choice, const struct tie *tie, const int64_t *latest)
 {
-    each_end(end, choice, tie) if (!is_before(latest, *end, (*end)->begun)) return true;
+    each_end (end, choice, tie)
+        if (!is_before(latest, *end, (*end)->begun))
+            return true;
     return false;
 }
 
@@ -73,11 +75,12 @@ static void keep_partners(const struct choice *choice, const struct tie *tie, co
                           int64_t *latest)
 {
     bool is_unfinished = false;
-    each_end(end, choice, tie) is_unfinished |=
-        (*end)->over == NEVER_TIME && !trace_ended(choice->trace, (*end)->rank, ENDING_FINALIZED);
-    each_end(end, choice,
-             tie) if (is_unfinished && (*end)->over != NEVER_TIME && !is_before(earliest, *end, (*end)->over))
-        latest[(*end)->rank] = MIN(latest[(*end)->rank], (*end)->over - 1);
+    each_end (end, choice, tie)
+        is_unfinished |=
+            (*end)->over == NEVER_TIME && !trace_ended(choice->trace, (*end)->rank, ENDING_FINALIZED);
+    each_end (end, choice, tie)
+        if (is_unfinished && (*end)->over != NEVER_TIME && !is_before(earliest, *end, (*end)->over))
+            latest[(*end)->rank] = MIN(latest[(*end)->rank], (*end)->over - 1);
 }
 
 /* Ties that are spent at the earliest times stay so. */
@@ -157,8 +160,7 @@ static void conclude_message(struct choice *choice, const struct tie *tie, const
 static void conclude_collective(struct choice *choice, const struct tie *tie, const int64_t *times)
 {
     const struct rank_group *members = &tie->series->members;
-    each_end(end, choice, tie)
-    {
+    each_end (end, choice, tie) {
         if ((*end)->begun == NEVER_TIME) {
             *array_push(&choice->ranks[(*end)->rank].severed) = (*end)->order;
             choice->ranks[(*end)->rank].lags = true;
@@ -171,7 +173,8 @@ static void conclude_collective(struct choice *choice, const struct tie *tie, co
         int rank = members->members[i];
         const struct presence *presence = map_get(&tie->series->presences, (uint64_t)rank);
         bool has_end = presence ? tie->tag < presence->turns : survey_has_passed(choice, tie->series, rank);
-        each_end(end, choice, tie) has_end |= (*end)->rank == rank;
+        each_end (end, choice, tie)
+            has_end |= (*end)->rank == rank;
         choice->ranks[rank].lags |= !has_end;
         choice->needs_more |= !has_end && !choice->ranks[rank].is_read_to_end;
     }

@@ -140,12 +140,11 @@ static void hold(struct carryover *carryover, struct kept_call *kept, enum kind 
 
 static void hold_arguments(struct carryover *carryover, struct kept_call *kept, const struct call *call)
 {
-    for (const uint8_t *id = call->function->parameters; *id; id++) {
-        if (!kind_is_handle(field_table[*id].kind) || field_is_result(*id))
-            continue;
-        struct list handles = call_items(call, *id);
+    function_each (position, call->function, given_handles) {
+        enum field_id id = function_table[call->function->id].parameters[*position];
+        struct list handles = call_items(call, id);
         for (int64_t i = 0; i < handles.length; i++)
-            hold(carryover, kept, field_table[*id].kind, handles.items[i]);
+            hold(carryover, kept, field_table[id].kind, handles.items[i]);
     }
 }
 

@@ -166,15 +166,15 @@ static void make_other(struct carryover *carryover, const struct call *call, enu
 
 void makings_follow(struct carryover *carryover, const struct call *call, struct part own[2])
 {
-    for (const uint8_t *id = call->function->parameters; *id; id++) {
-        if (call->values[*id] < H_FIRST_MADE || field_table[*id].passing != PASS_OUT ||
-            !kind_is_handle(field_table[*id].kind))
+    function_each (position, call->function, made_handles) {
+        enum field_id id = function_table[call->function->id].parameters[*position];
+        if (call->values[id] < H_FIRST_MADE)
             continue;
-        if (*id == F_NEWREQUEST)
+        if (id == F_NEWREQUEST)
             make_request(carryover, call, own);
-        else if (*id == F_NEWCOMM)
+        else if (id == F_NEWCOMM)
             make_comm(carryover, call);
         else
-            make_other(carryover, call, *id, own);
+            make_other(carryover, call, id, own);
     }
 }

@@ -6,15 +6,15 @@ static int64_t time_of(const struct carryover *carryover, const struct call *cal
     return carryover->is_restoring ? 0 : call_returned(call) ? call->left : NEVER_TIME;
 }
 
-static struct part new_part(const struct carryover *carryover, const struct call *call, enum part_kind kind,
-                            struct series *series)
+static void open_part(const struct carryover *carryover, const struct call *call, struct part *part,
+                      enum part_kind kind, struct series *series)
 {
-    return (struct part){kind,
-                         series,
-                         .order = (int64_t)((uint64_t)call->number << ORDER_BITS),
-                         .begun = time_of(carryover, call),
-                         .over = NEVER_TIME,
-                         .probed = NEVER_TIME};
+    part->kind = kind;
+    part->series = series;
+    part->peer = part->tag = part->turn = part->bytes = part->hash = 0;
+    part->order = (int64_t)((uint64_t)call->number << ORDER_BITS);
+    part->begun = time_of(carryover, call);
+    part->over = part->probed = NEVER_TIME;
 }
 
 static struct series *series_of(struct carryover *carryover, const struct call *call)
@@ -31,12 +31,10 @@ static void take_turn(const struct carryover *carryover, const struct call *call
     part->turn = carryover->is_restoring ? call->values[F_TURN] - 1 : part->series->turns++;
 }
 
-static void begin_message(const struct call *call, struct part *part, struct part model, int64_t peer,
-                          int64_t tag)
+static void address(const struct call *call, struct part *part, int64_t peer, int64_t tag)
 {
-    if (peer < 0 && !(model.kind == PART_RECEIVE && peer == C_ANY_SOURCE))
-        return;
-    *part = model;
+    if (peer < 0 && !(part->kind == PART_RECEIVE && peer == C_ANY_SOURCE))
+        part->kind = PART_NONE;
     part->peer = peer;
     part->tag = call->function->forms & FORM_PARTITIONED ? TAG_PARTITIONED + (int32_t)tag : tag;
 }
@@ -54,20 +52,22 @@ void parts_begin(struct carryover *carryover, const struct call *call, struct pa
     struct series *series = series_of(carryover, call);
     if (!series)
         return;
-    if (family == FAMILY_SEND || family == FAMILY_SENDRECV)
-        begin_message(call, &parts[0], new_part(carryover, call, PART_SEND, series), values[F_DEST],
-                      call_either(call, F_TAG, F_SENDTAG));
-    if (family == FAMILY_RECEIVE || family == FAMILY_SENDRECV)
-        begin_message(call, &parts[1], new_part(carryover, call, PART_RECEIVE, series), values[F_SOURCE],
-                      call_either(call, F_TAG, F_RECVTAG));
+    if (family == FAMILY_SEND || family == FAMILY_SENDRECV) {
+        open_part(carryover, call, &parts[0], PART_SEND, series);
+        address(call, &parts[0], values[F_DEST], call_either(call, F_TAG, F_SENDTAG));
+    }
+    if (family == FAMILY_RECEIVE || family == FAMILY_SENDRECV) {
+        open_part(carryover, call, &parts[1], PART_RECEIVE, series);
+        address(call, &parts[1], values[F_SOURCE], call_either(call, F_TAG, F_RECVTAG));
+    }
     if (family == FAMILY_MATCHED_PROBE && call_returned(call)) {
-        begin_message(call, &parts[1], new_part(carryover, call, PART_RECEIVE, series),
-                      values[F_FOUND_SOURCE], values[F_FOUND_TAG]);
+        open_part(carryover, call, &parts[1], PART_RECEIVE, series);
+        address(call, &parts[1], values[F_FOUND_SOURCE], values[F_FOUND_TAG]);
         parts[1].probed = parts[1].begun;
         parts[1].bytes = values[F_FOUND_BYTES];
     }
     if (family_is_collective(family) || call->function->forms & FORM_TOGETHER || family == FAMILY_SPLIT_END) {
-        parts[0] = new_part(carryover, call, PART_COLLECTIVE, series);
+        open_part(carryover, call, &parts[0], PART_COLLECTIVE, series);
         take_turn(carryover, call, &parts[0]);
     }
 }
@@ -217,7 +217,8 @@ void parts_follow_epoch(struct carryover *carryover, const struct call *call, st
     struct list peers =
         call_list(opens ? call : holdings_decode(carryover, opening, call->number), F_EPOCH_PEERS);
     for (int64_t i = 0; i < peers.length; i++) {
-        struct part parts[2] = {new_part(carryover, call, sends ? PART_SEND : PART_RECEIVE, &window->series)};
+        struct part parts[2] = {0};
+        open_part(carryover, call, &parts[0], sends ? PART_SEND : PART_RECEIVE, &window->series);
         parts[0].peer = peers.items[i];
         parts[0].tag = opens ? TAG_POST : TAG_COMPLETE;
         parts_end(carryover, call, parts);

@@ -6,13 +6,21 @@
 
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
+
+/* XXH3 uses no vectors for these, and so needs no dispatch. */
+enum { SHORT_BYTES = 240 };
+static inline uint64_t hash_short_bytes(const void *bytes, size_t size)
+{
+    return XXH3_64bits(bytes, size);
+}
+
 #if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
 #include <xxh_x86dispatch.h> /* makes the same names pick the widest vectors at run time */
 #endif
 
 static inline uint64_t hash_bytes(const void *bytes, size_t size)
 {
-    return XXH3_64bits(bytes, size);
+    return size <= SHORT_BYTES ? hash_short_bytes(bytes, size) : XXH3_64bits(bytes, size);
 }
 
 static inline uint64_t hash_text(const char *text)
