@@ -221,7 +221,7 @@ bool session_start(const void *mpi_session)
     session.streams[0]->journal.ring->cap = circumstances_cap() / (circumstances_keep_payloads() ? 2 : 1);
     if (circumstances_keep_payloads())
         keeping_start(circumstances_cap() / 2);
-    session.carryover = carryover_new((struct carryover_observer){0});
+    session.carryover = carryover_new();
     objects_start();
     comms_start(session.rank, session.size);
     pthread_key_create(&stream_key, release_stream);

@@ -249,7 +249,7 @@ int64_t trace_calls_before(const struct trace *trace, int rank)
 
 struct snapshot trace_find_snapshot(const struct trace *trace, int rank, int64_t calls)
 {
-    struct snapshot found = {0, trace_calls_before(trace, rank)};
+    struct snapshot found = {0, trace_calls_before(trace, rank), -1};
     char *rest = (char *)trace_property(trace, rank, PROPERTY_SNAPSHOTS);
     for (bool is_first = true; *rest; is_first = false) {
         uint64_t event = strtoull(rest, &rest, 10);
@@ -257,7 +257,7 @@ struct snapshot trace_find_snapshot(const struct trace *trace, int rank, int64_t
         if (!event)
             break;
         if (after >= calls || (is_first && found.calls_before))
-            found = (struct snapshot){event, before};
+            found = (struct snapshot){event, before, plausible_count(after)};
     }
     return found;
 }

@@ -128,6 +128,7 @@ struct rank_reader *rank_reader_open(struct trace *trace, int rank);
 struct snapshot {
     uint64_t event; /* 0 for the beginning of a rank that has it */
     int64_t calls_before;
+    int64_t steps_after; /* calls other than polls in vain; -1 if unknown */
 };
 
 /* The latest with so many calls after it, polls in vain not counted; or else the earliest. */

@@ -4,10 +4,9 @@
 
 enum { WORDS_A_PEER = 7 };
 
-struct carryover *carryover_new(struct carryover_observer observer)
+struct carryover *carryover_new(void)
 {
     struct carryover *carryover = NEW(struct carryover);
-    carryover->observer = observer;
     holdings_add(carryover, KIND_PROCESS, 0);
     for (int64_t comm = H_COMM_WORLD; comm <= H_COMM_SELF; comm++)
         holdings_open_series(carryover, holdings_add(carryover, KIND_COMM, comm), hash_words(comm), comm,
@@ -119,8 +118,6 @@ static void restore_counts(struct carryover *carryover, const struct call *count
         free(map_remove(&object->series.peers, (uint64_t)word[0]));
         map_put(&object->series.peers, (uint64_t)word[0], memory_copy(&balance, sizeof balance));
     }
-    if (carryover->observer.series)
-        carryover->observer.series(carryover->observer.context, &object->series, NULL);
 }
 
 void carryover_restore(struct carryover *carryover, const struct call *call)
@@ -131,6 +128,26 @@ void carryover_restore(struct carryover *carryover, const struct call *call)
     else
         follow(carryover, call);
     carryover->is_restoring = false;
+}
+
+static void introduce(const struct carryover *carryover, struct held_object *object)
+{
+    if (object->series.key)
+        carryover->observer.series(carryover->observer.context, &object->series, NULL);
+    for (struct part *part = object->parts; part < object->parts + 2; part++) {
+        part->begun = 0;
+        part->probed = part->kind && part->probed != NEVER_TIME ? 0 : NEVER_TIME;
+    }
+}
+
+void carryover_observe(struct carryover *carryover, struct carryover_observer observer)
+{
+    carryover->observer = observer;
+    map_each (entry, &carryover->objects)
+        introduce(carryover, entry->value);
+    for (const struct kept_call *kept = carryover->first; kept; kept = kept->later)
+        if (kept->key == KEY_FREEING)
+            introduce(carryover, kept->owner);
 }
 
 void carryover_tell_pending(struct carryover *carryover)

@@ -58,18 +58,21 @@ enum { ORDER_BITS = 20 };
 
 struct carryover_observer {
     void *context;
-    /* `making` is NULL for a series that was there before, and is told again when its counts are restored. */
+    /* `making` is NULL for a series that was there before. */
     void (*series)(void *context, const struct series *series, const struct call *making);
     void (*series_end)(void *context, const struct series *series);
     void (*part)(void *context, const struct part *part); /* when it is over, unless it was cancelled */
 };
 
-struct carryover *carryover_new(struct carryover_observer observer);
+struct carryover *carryover_new(void);
 void carryover_free(struct carryover *carryover);
 
 /* The first takes the calls that carryover_list gave, and the second those after them. */
 void carryover_restore(struct carryover *carryover, const struct call *call);
 void carryover_follow(struct carryover *carryover, const struct call *call);
+
+/* From here on. What is there now counts as restored, and the observer is told of its series. */
+void carryover_observe(struct carryover *carryover, struct carryover_observer observer);
 
 /* Tells the observer of the parts that are not over. */
 void carryover_tell_pending(struct carryover *carryover);

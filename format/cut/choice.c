@@ -161,6 +161,8 @@ static void conclude_collective(struct choice *choice, const struct tie *tie, co
 {
     const struct rank_group *members = &tie->series->members;
     each_end (end, choice, tie) {
+        if ((*end)->rank >= 0)
+            choice->seen_in[(*end)->rank] = tie;
         if ((*end)->begun == NEVER_TIME) {
             *array_push(&choice->ranks[(*end)->rank].severed) = (*end)->order;
             choice->ranks[(*end)->rank].lags = true;
@@ -173,8 +175,7 @@ static void conclude_collective(struct choice *choice, const struct tie *tie, co
         int rank = members->members[i];
         const struct presence *presence = map_get(&tie->series->presences, (uint64_t)rank);
         bool has_end = presence ? tie->tag < presence->turns : survey_has_passed(choice, tie->series, rank);
-        each_end (end, choice, tie)
-            has_end |= (*end)->rank == rank;
+        has_end |= choice->seen_in[rank] == tie;
         choice->ranks[rank].lags |= !has_end;
         choice->needs_more |= !has_end && !choice->ranks[rank].is_read_to_end;
     }
@@ -222,6 +223,7 @@ static void solve(struct choice *choice)
     find_outrun(choice, times);
     qsort(choice->ties.items, choice->ties.count, sizeof(struct tie), compare_places);
     struct map unreceived = {0};
+    SCOPED const struct tie **seen_in = choice->seen_in = NEW_ARRAY(const struct tie *, ranks);
     array_each (tie, &choice->ties) {
         if (tie->route)
             conclude_message(choice, tie, times, &unreceived);

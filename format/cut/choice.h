@@ -8,7 +8,7 @@
 
 /* A part, with times as there. */
 struct end {
-    int rank;    /* -1 for one that was over before its rank's snapshot */
+    int rank;    /* -1 for one that was over before its rank's survey */
     int64_t tag; /* or turn */
     int64_t order, bytes, hash;
     int64_t begun, over;
@@ -19,7 +19,7 @@ typedef ARRAY(struct end) end_list;
 /* A rank that has a series. */
 struct presence {
     int first_peer, peers;
-    int64_t turns;         /* before its snapshot */
+    int64_t turns;         /* before its survey */
     int64_t entered, made; /* the call that made the series; 0 if that was before */
     bool is_over;          /* within the survey */
 };
@@ -72,6 +72,7 @@ struct rank_choice {
     int64_t open_wildcard;    /* when the oldest was posted that is unresolved, and may have taken another's
                                  message */
     int64_t unfinished;       /* calls */
+    bool has_past;            /* it made calls before those that are surveyed */
     bool is_read_to_end;
     bool is_outrun; /* it was killed before another's cut, so what it then waited for tells nothing */
     bool lags;      /* its record ends before the cut of others */
@@ -85,6 +86,7 @@ struct choice {
     int64_t last;
     struct rank_choice *ranks;
     struct map series, routes;
+    const struct tie **seen_in; /* by rank: the last tie in which it was found */
     ARRAY(struct tie) ties;
     ARRAY(const struct end *) knots;
     ARRAY(struct end *) made_ends;

@@ -38,8 +38,7 @@ static bool read_up_to_cut(struct cut *cut, struct rebuilding *rebuilding, int r
     struct cut_rank *own = &cut->ranks[rank];
     struct rank_reader *reader = rank_reader_open_at(cut->trace, rank, choice->snapshot);
     struct call *call = rank_reader_next(reader);
-    struct carryover *carryover = rebuilding->ranks[rank].carryover =
-        call ? carryover_new((struct carryover_observer){0}) : NULL;
+    struct carryover *carryover = rebuilding->ranks[rank].carryover = call ? carryover_new() : NULL;
     own->start = MAX(choice->time, choice->first_entered);
     for (int64_t index = 1; call && !process_interruption(); call = rank_reader_next(reader), index++) {
         int64_t weight = call->number && call->function->family != FAMILY_FINDING ? call_weight(call) : 0;
@@ -140,7 +139,7 @@ static bool rebuild(struct cut *cut)
 static bool leaves_anything_out(const struct choice *choice)
 {
     for (int rank = 0; rank < choice->trace->ranks; rank++)
-        if (choice->ranks[rank].snapshot.event || choice->ranks[rank].time > choice->ranks[rank].first_time)
+        if (choice->ranks[rank].has_past || choice->ranks[rank].time > choice->ranks[rank].first_time)
             return true;
     return false;
 }

@@ -33,8 +33,7 @@ void holdings_open_series(struct carryover *carryover, struct held_object *objec
 {
     object->series = (struct series){key | 1, comm, (enum kind)object->kind};
     if (carryover->observer.series)
-        carryover->observer.series(carryover->observer.context, &object->series,
-                                   carryover->is_restoring ? NULL : making);
+        carryover->observer.series(carryover->observer.context, &object->series, making);
 }
 
 /* What it used is left for `bury`. */

@@ -168,7 +168,7 @@ static int64_t count_doubtful(const struct pairing *pairing, struct lane *lane)
     int sender = pairing->route->sender, receiver = pairing->route->receiver;
     bool races =
         choice->trace->processes[sender].threads > 1 || choice->trace->processes[receiver].threads > 1;
-    bool lacks_beginning = choice->ranks[sender].snapshot.event || choice->ranks[receiver].snapshot.event;
+    bool lacks_beginning = choice->ranks[sender].has_past || choice->ranks[receiver].has_past;
     int64_t doubtful = 0;
     for (int64_t i = MAX(0, lane->lead); i < (int64_t)lane->receives.count && send_for(lane, i); i++) {
         const struct end *receive = lane->receives.items[i];

@@ -7,9 +7,8 @@
 #include "format/support/process.h"
 #include "format/support/text.h"
 
-/* A failure pulls the cut back by at most this many calls, or else this many times those that were asked for.
- */
-enum { LEAST_PULL = 10000, PULL_FACTOR = 4 };
+/* A failure pulls the cut back by at most as many calls as were asked for, or else this many. */
+enum { LEAST_PULL = 2000 };
 
 struct surveyor {
     struct choice *choice;
@@ -123,6 +122,8 @@ static void on_part(void *context, const struct part *part)
 
 static bool can_be_cut(const struct call *call)
 {
+    if (process_interruption())
+        return fail("interrupted");
     return !call->values[F_WIN] || call->values[F_GROUP] < H_FIRST_MADE || call->values[F_EPOCH_PEERS] ||
            fail("cannot take the end of this trace: it does not say whom %s is for; record it again",
                 call->function->name);
@@ -143,7 +144,7 @@ static int64_t time_before(const struct latest *latest, int64_t calls)
 static void follow_call(struct rank_choice *own, const struct call *call, int64_t *ceiling)
 {
     /* MPI must have been started, and an earlier cut's prologue goes as a whole. */
-    if ((!own->first_entered && !own->snapshot.event) || call->values[F_REBUILT])
+    if ((!own->first_entered && !own->has_past) || call->values[F_REBUILT])
         own->first_time = call->left;
     own->first_entered = own->first_entered ? own->first_entered : call->entered;
     own->last_entered = call->entered;
@@ -159,35 +160,61 @@ static void follow_call(struct rank_choice *own, const struct call *call, int64_
                                               .begun = NEVER_TIME, .over = NEVER_TIME, .binds = NEVER_TIME};
 }
 
+static bool is_step(const struct call *call)
+{
+    return !call_is_held(call) && !call_was_idle(call) && call->function->family != FAMILY_FINDING;
+}
+
+/* How many calls need only be followed, and not surveyed. Those of threads have no one order to go by. */
+static int64_t steps_to_pass(const struct choice *choice, int rank, int64_t surveyed)
+{
+    struct snapshot snapshot = choice->ranks[rank].snapshot;
+    if (!choice->last || choice->trace->processes[rank].threads > 1)
+        return 0;
+    if (snapshot.steps_after < 0) {
+        struct rank_reader *reader = rank_reader_open_at(choice->trace, rank, snapshot);
+        for (const struct call *call; (call = rank_reader_next(reader)) && !process_interruption();)
+            snapshot.steps_after += is_step(call);
+        rank_reader_close(reader); /* an error will come again */
+    }
+    return snapshot.steps_after - surveyed;
+}
+
 bool survey_rank(struct choice *choice, int rank, int64_t horizon, int64_t steps)
 {
     struct rank_choice *own = &choice->ranks[rank];
     struct surveyor surveyor = {choice, rank};
-    struct latest latest = {.kept = MAX(LEAST_PULL, PULL_FACTOR * choice->last)};
+    struct latest latest = {.kept = choice->last + MAX(LEAST_PULL, choice->last)};
+    int64_t passed = steps_to_pass(choice, rank, latest.kept), ceiling = NEVER_TIME, index = 1;
     struct rank_reader *reader = rank_reader_open_at(choice->trace, rank, own->snapshot);
+    struct carryover *carryover = carryover_new();
     struct call *call = rank_reader_next(reader);
-    struct carryover *carryover =
-        call ? carryover_new((struct carryover_observer){&surveyor, on_series, on_series_end, on_part})
-             : NULL;
-    int64_t ceiling = NEVER_TIME;
-    bool fine = true;
+    bool fine = true, has_calls = call;
     own->open_wildcard = NEVER_TIME;
-    for (int64_t index = 1; call && fine && steps > 0; call = rank_reader_next(reader), index++) {
-        if (!cut_follow(carryover, call, index))
-            continue;
-        follow_call(own, call, &ceiling);
-        steps -= call->entered > horizon;
-        if (choice->last && !call_was_idle(call) && call->function->family != FAMILY_FINDING) {
+    for (; call && fine && (call_is_held(call) || passed > 0); call = rank_reader_next(reader)) {
+        passed -= is_step(call);
+        own->has_past = true;
+        if (cut_follow(carryover, call, index++))
+            own->first_time = call->left;
+        fine = can_be_cut(call);
+    }
+    if (has_calls)
+        carryover_observe(carryover,
+                          (struct carryover_observer){&surveyor, on_series, on_series_end, on_part});
+    for (; call && fine && steps > 0; call = rank_reader_next(reader)) {
+        if (choice->last && is_step(call)) {
             *array_slot(&latest.times, latest.count % latest.kept) = call->entered;
             latest.count++;
         }
-        fine = can_be_cut(call) && (!process_interruption() || fail("interrupted"));
+        cut_follow(carryover, call, index++);
+        follow_call(own, call, &ceiling);
+        steps -= call->entered > horizon;
+        fine = can_be_cut(call);
     }
     own->is_read_to_end = !call;
     own->wanted = MIN(time_before(&latest, choice->last), ceiling);
     own->earliest = MIN(time_before(&latest, choice->last ? latest.kept : 0), own->wanted);
-    if (carryover)
-        carryover_tell_pending(carryover);
+    carryover_tell_pending(carryover);
     carryover_free(carryover);
     map_clear(&surveyor.received, NULL);
     free(latest.times.items);
@@ -199,7 +226,7 @@ bool survey_rank(struct choice *choice, int rank, int64_t horizon, int64_t steps
 bool survey_has_passed(const struct choice *choice, const struct known_series *series, int rank)
 {
     const struct rank_choice *own = &choice->ranks[rank];
-    if (!own->snapshot.event)
+    if (!own->has_past)
         return false;
     map_each (entry, &series->presences) {
         const struct presence *other = entry->value;

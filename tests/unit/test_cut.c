@@ -158,7 +158,7 @@ static void start_run(void)
     for (int rank = 0; rank < RANKS; rank++) {
         struct journal_header header = {.rank = rank, .ranks = RANKS, .clock = {0, 1000, UINT64_C(1) << 32}};
         assert_true(journal_create(&run.ranks[rank].journal, journals, header, &preamble));
-        run.ranks[rank].carryover = carryover_new((struct carryover_observer){0});
+        run.ranks[rank].carryover = carryover_new();
         begin(FN_Init);
         finish(rank, true);
     }
@@ -232,7 +232,7 @@ static void try_seeds(enum ending ending, enum verdict verdict, const char *kind
 {
     for (int seed = 0; seed < SEEDS; seed++) {
         /* A long one is surveyed only near its beginning. */
-        simulate(ending, seed % 40 == 3 ? 60 * MOVES : MOVES);
+        simulate(ending, seed % 40 == 3 || seed % 40 == 6 ? 60 * MOVES : MOVES);
         expect_only(seed % 3 ? 0 : 4 + draw(MOVES / RANKS), verdict, kind);
         folder_remove(folder);
         free(folder);
