@@ -49,7 +49,7 @@ foreach(library debian-mpich debian-openmpi ${other_libraries})
 endforeach()
 
 foreach(script command-line installed newer-forms latest old-versions farm live emulation pacing sweep slurm
-               payloads foreign pack report manual packages)
+               payloads foreign pack report manual packages walk-through)
   end_to_end(${script})
 endforeach()
 foreach(library debian-mpich debian-openmpi)
