@@ -12,6 +12,9 @@ static void exit_for_lack_of_memory(void)
 }
 
 void (*memory_on_exhaustion)(void) = exit_for_lack_of_memory;
+void (*memory_on_shortage)(void);
+
+#define GRANTED(request) granted((request) ?: memory_on_shortage ? (memory_on_shortage(), (request)) : NULL)
 
 static void *granted(void *memory)
 {
@@ -24,17 +27,17 @@ static void *granted(void *memory)
 
 void *memory_zeroed(size_t count, size_t size)
 {
-    return granted(calloc(MAX(count, 1), MAX(size, 1)));
+    return GRANTED(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 void *memory_resize(void *memory, size_t count, size_t size)
 {
-    return granted(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+    return GRANTED(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
 }
 
 void *memory_copy(const void *memory, size_t size)
 {
-    void *copy = granted(malloc(MAX(size, 1)));
+    void *copy = GRANTED(malloc(MAX(size, 1)));
     return size ? memcpy(copy, memory, size) : copy;
 }
 

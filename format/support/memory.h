@@ -13,6 +13,9 @@
 /* Runs when memory is exhausted, and does not return. The default prints a line and exits. */
 extern void (*memory_on_exhaustion)(void);
 
+/* If set, runs before that and may free some memory, for one more try. */
+extern void (*memory_on_shortage)(void);
+
 __attribute__((returns_nonnull, malloc)) void *memory_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t count, size_t size);
 __attribute__((returns_nonnull, malloc)) void *memory_copy(const void *memory, size_t size);
