@@ -99,10 +99,11 @@ static OTF2_ErrorCode first_error;
 static OTF2_ErrorCode keep_error(void *context, const char *file, uint64_t line, const char *function,
                                  OTF2_ErrorCode code, const char *format, va_list arguments)
 {
-    (void)context, (void)file, (void)line, (void)function, (void)format, (void)arguments;
+    (void)context, (void)file, (void)line, (void)format, (void)arguments;
     if (first_error == OTF2_SUCCESS && code > OTF2_SUCCESS)
         first_error = code;
-    return code;
+    /* libotf2 3.0 frees its buffer when a write fails, and then uses it again. So only we get to know. */
+    return function && strcmp(function, "otf2_file_posix_write") == 0 ? OTF2_SUCCESS : code;
 }
 
 void otf2_watch_errors(void)
