@@ -242,9 +242,10 @@ static char *seal_journals(const char *folder, bool may_write, bool job_is_over)
     struct journal_survey survey;
     if (!journals_survey(folder, 0, &survey))
         return NULL;
+    /* A quota shows only when a write fails. */
     if (may_write && !survey.live && (job_is_over || !survey.may_be_live) &&
-        has_room(folder, survey.bytes_to_seal))
-        return seal_in_place(folder, &survey) ? text_copy(folder) : NULL;
+        has_room(folder, survey.bytes_to_seal) && seal_in_place(folder, &survey))
+        return text_copy(folder);
     return seal_elsewhere(folder, &survey, 0);
 }
 
