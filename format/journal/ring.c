@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "format/support/error.h"
-#include "format/support/files.h"
 #include "format/support/text.h"
 
 enum {
@@ -14,11 +13,11 @@ enum {
     SPARED_PART = 8, /* less than payloads spare, so that those give way first */
 };
 
-struct ring *ring_new(struct journal_header *header, int descriptor, uint64_t first)
+struct ring *ring_new(struct journal_header *header, struct held_file *file, uint64_t first)
 {
     struct ring *ring = NEW(struct ring);
     *ring = (struct ring){
-        PTHREAD_MUTEX_INITIALIZER, header, growth_begin(descriptor, SPARED_PART), first, first, first};
+        PTHREAD_MUTEX_INITIALIZER, header, growth_begin(file, SPARED_PART), first, first, first};
     return ring;
 }
 
@@ -67,7 +66,7 @@ static bool go_round(struct ring *ring, uint64_t size)
         return false;
     /* New threads, or a segment that did not fit, have taken the rank past its cap. */
     if (is_past_cap(ring, ring->end) && !is_guarded(ring, ring->next, ring->end) &&
-        ftruncate(ring->growth.descriptor, (off_t)ring->next) == 0)
+        ftruncate(held_file_descriptor(ring->growth.file), (off_t)ring->next) == 0)
         ring->end = ring->next;
     ring->next = ring->first;
     ring->has_lost = true;
@@ -81,10 +80,9 @@ static bool write_block(struct ring *ring, struct block_header *block, const uin
         ring->next = ring->end;
     block->flags |= ring->has_lost ? BLOCK_FOLLOWS_LOSS : 0;
     block->check = block_header_check(block);
-    return (ring->next + size <= MAX(ring->end, ring->growth.allowed) ||
-            growth_is_within_limit(ring->next + size)) &&
-           file_write_at(ring->growth.descriptor, block, sizeof *block, ring->next) &&
-           file_write_at(ring->growth.descriptor, bytes, block->stored_size, ring->next + sizeof *block);
+    return growth_is_within_limit(ring->next + size) &&
+           held_file_write(ring->growth.file, block, sizeof *block, ring->next) &&
+           held_file_write(ring->growth.file, bytes, block->stored_size, ring->next + sizeof *block);
 }
 
 /* A quota shows only when a write fails. */

@@ -32,7 +32,7 @@ struct ring {
     record_list frame;
 };
 
-struct ring *ring_new(struct journal_header *header, int descriptor, uint64_t first);
+struct ring *ring_new(struct journal_header *header, struct held_file *file, uint64_t first);
 void ring_free(struct ring *ring);
 
 /* Fills in the rest of the header. */

@@ -15,7 +15,7 @@ struct journal_writer {
     struct journal_header *header;
     uint8_t *window;
     struct ring *ring; /* the first thread's owns it */
-    int descriptor;
+    struct held_file *file;
     bool failed;
     size_t used;
     uint64_t spilled;

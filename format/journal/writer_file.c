@@ -27,18 +27,19 @@ static struct journal_header *map_memory(void)
 }
 
 /* The blocks are allocated first, since a store into a hole on a full disk is a SIGBUS. */
-static bool fill_file(int descriptor, const struct journal_header *header, const record_list *preamble)
+static bool fill_file(struct held_file *file, const struct journal_header *header,
+                      const record_list *preamble)
 {
     return growth_is_within_limit(MAPPED_SIZE + preamble->count) &&
-           (errno = posix_fallocate(descriptor, 0, MAPPED_SIZE)) == 0 &&
-           file_write_at(descriptor, header, sizeof *header, 0) &&
-           file_write_at(descriptor, preamble->items, preamble->count, JOURNAL_PREAMBLE_OFFSET);
+           (errno = posix_fallocate(held_file_descriptor(file), 0, MAPPED_SIZE)) == 0 &&
+           held_file_write(file, header, sizeof *header, 0) &&
+           held_file_write(file, preamble->items, preamble->count, JOURNAL_PREAMBLE_OFFSET);
 }
 
 static bool map_file(struct journal_writer *journal)
 {
     struct journal_header *header =
-        mmap(NULL, MAPPED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, journal->descriptor, 0);
+        mmap(NULL, MAPPED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, held_file_descriptor(journal->file), 0);
     if (header == MAP_FAILED) {
         journal->backing = BACKING_PLAIN;
         if ((header = map_memory()) == MAP_FAILED)
@@ -56,21 +57,21 @@ static bool create(struct journal_writer *journal, const char *folder, struct jo
     SCOPED char *path = journal_path(folder, header.rank, header.thread);
     SCOPED char *draft = text_format("%s.draft", path);
     errno = EEXIST;
-    int descriptor = file_exists(path) ? -1 : open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor < 0)
+    struct held_file *file = file_exists(path) ? NULL : held_file_create(draft);
+    if (!file)
         return fail("cannot create %s: %m", path);
-    fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
+    held_file_lock(file);
     header.preamble_size = preamble->count;
-    *journal = (struct journal_writer){.descriptor = descriptor, .first_header = header};
-    if (!fill_file(descriptor, &header, preamble) || !map_file(journal)) {
+    *journal = (struct journal_writer){.file = file, .first_header = header};
+    if (!fill_file(file, &header, preamble) || !map_file(journal)) {
         error_set("cannot write %s: %m", path);
-        close(descriptor);
+        held_file_close(file);
         unlink(draft);
         return false;
     }
     journal->ring =
-        shared ? shared : ring_new(journal->header, descriptor, JOURNAL_PREAMBLE_OFFSET + preamble->count);
-    if (file_move(draft, path))
+        shared ? shared : ring_new(journal->header, file, JOURNAL_PREAMBLE_OFFSET + preamble->count);
+    if (held_file_move(file, path))
         return true;
     journal_close(journal);
     return false;
@@ -99,7 +100,7 @@ void journal_abandon(struct journal_writer *journal)
 {
     if (journal->header) {
         munmap(journal->header, MAPPED_SIZE);
-        close(journal->descriptor);
+        held_file_close(journal->file);
     }
     *journal = (struct journal_writer){.failed = true};
 }
@@ -122,7 +123,7 @@ void journal_close(struct journal_writer *journal)
 /* A client that is evicted loses its dirty pages, of which the header is always one. */
 static void read_back(struct journal_writer *journal, struct journal_header *memory)
 {
-    if (pread(journal->descriptor, memory, MAPPED_SIZE, 0) == MAPPED_SIZE &&
+    if (pread(held_file_descriptor(journal->file), memory, MAPPED_SIZE, 0) == MAPPED_SIZE &&
         (memory->committed == journal->committed || memory->committed == journal_position(journal)))
         return;
     *memory = journal->first_header;
@@ -165,10 +166,10 @@ void journal_flush(struct journal_writer *journal, const record_list *copy)
 {
     struct journal_header header = *(const struct journal_header *)copy->items;
     header.committed = header.spilled;
-    if (journal->flushed != header.spilled && !file_write_at(journal->descriptor, &header, sizeof header, 0))
+    if (journal->flushed != header.spilled && !held_file_write(journal->file, &header, sizeof header, 0))
         return;
     journal->flushed = header.spilled;
-    if (file_write_at(journal->descriptor, copy->items + JOURNAL_HEADER_SIZE,
-                      copy->count - JOURNAL_HEADER_SIZE, JOURNAL_HEADER_SIZE))
-        file_write_at(journal->descriptor, copy->items, sizeof header, 0);
+    if (held_file_write(journal->file, copy->items + JOURNAL_HEADER_SIZE, copy->count - JOURNAL_HEADER_SIZE,
+                        JOURNAL_HEADER_SIZE))
+        held_file_write(journal->file, copy->items, sizeof header, 0);
 }

@@ -67,7 +67,7 @@ static bool copy_payloads(struct compression *job)
     if (ferror(job->input.file))
         return fail("they cannot be read back");
     /* The raw file is about to go. */
-    return write_frame(job) && (fdatasync(job->output.descriptor) == 0 || fail("%m"));
+    return write_frame(job) && (fdatasync(held_file_descriptor(job->output.file)) == 0 || fail("%m"));
 }
 
 void payloads_compress(const char *folder, int rank)
@@ -88,7 +88,7 @@ void payloads_compress(const char *folder, int rank)
     bool done = payload_output_create(&job->output, draft, COMPRESSED_MAGIC);
     if (done) {
         done = copy_payloads(job) && file_move(draft, compressed);
-        close(job->output.descriptor);
+        held_file_close(job->output.file);
         unlink(done ? raw : draft);
     }
     fclose(input.file);

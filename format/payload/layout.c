@@ -8,7 +8,6 @@
 
 #include "format/payload/keep.h"
 #include "format/support/error.h"
-#include "format/support/files.h"
 #include "format/support/text.h"
 
 enum { SPARED_PART = 4 }; /* for the journals and the application */
@@ -69,13 +68,13 @@ bool payload_input_entry(const struct payload_input *input, uint64_t offset, str
 bool payload_output_create(struct payload_output *output, const char *path, const char *magic)
 {
     unlink(path);
-    *output = (struct payload_output){open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
-    if (output->descriptor < 0)
+    *output = (struct payload_output){held_file_create(path)};
+    if (!output->file)
         return fail("cannot create %s: %m", path);
-    output->growth = growth_begin(output->descriptor, SPARED_PART);
+    output->growth = growth_begin(output->file, SPARED_PART);
     if (payload_output_append(output, magic, MAGIC_BYTES))
         return true;
-    close(output->descriptor);
+    held_file_close(output->file);
     unlink(path);
     return fail("cannot write %s: %s", path, error_message());
 }
@@ -83,7 +82,7 @@ bool payload_output_create(struct payload_output *output, const char *path, cons
 bool payload_output_append(struct payload_output *output, const void *bytes, size_t size)
 {
     if (!growth_allows(&output->growth, output->size, size) ||
-        !file_write_at(output->descriptor, bytes, size, output->size))
+        !held_file_write(output->file, bytes, size, output->size))
         return false;
     output->size += size;
     return true;

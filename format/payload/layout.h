@@ -56,7 +56,7 @@ bool payload_input_entry(const struct payload_input *input, uint64_t offset, str
 
 /* A file that grows only as far as it can without harm to others. */
 struct payload_output {
-    int descriptor;
+    struct held_file *file;
     uint64_t size;
     struct growth growth;
 };

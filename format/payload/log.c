@@ -52,7 +52,7 @@ struct payload_log *payload_log_create(const char *folder, int rank, uint64_t ca
 
 void payload_log_close(struct payload_log *log)
 {
-    close(log->output.descriptor);
+    held_file_close(log->output.file);
     map_clear(&log->kept, NULL);
     XXH3_freeState(log->state);
     free(log->path);
@@ -70,7 +70,7 @@ static bool spill(struct payload_log *log)
     XXH3_64bits_update(log->state, log->stage.bytes, size);
     log->spilled += size;
     log->staged = 0;
-    return file_write_at(log->output.descriptor, log->stage.bytes, size, offset);
+    return held_file_write(log->output.file, log->stage.bytes, size, offset);
 }
 
 static bool stage_block(struct payload_log *log, struct block block, int64_t bytes)
@@ -104,7 +104,8 @@ static bool copy_newer(struct payload_log *log, struct payload_output *to)
 {
     for (uint64_t offset = log->newer_start; offset < log->output.size; offset += FRAME_BYTES) {
         size_t size = MIN(FRAME_BYTES, log->output.size - offset);
-        if (pread(log->output.descriptor, log->stage.bytes, size, (off_t)offset) != (ssize_t)size)
+        if (pread(held_file_descriptor(log->output.file), log->stage.bytes, size, (off_t)offset) !=
+            (ssize_t)size)
             return fail("they cannot be read back");
         if (!payload_output_append(to, log->stage.bytes, size))
             return false;
@@ -117,8 +118,8 @@ static bool drop_older(struct payload_log *log)
     struct payload_output output;
     if (!payload_output_create(&output, log->draft, RAW_MAGIC))
         return false;
-    bool moved = copy_newer(log, &output) && file_move(log->draft, log->path);
-    close(moved ? log->output.descriptor : output.descriptor);
+    bool moved = copy_newer(log, &output) && held_file_move(output.file, log->path);
+    held_file_close(moved ? log->output.file : output.file);
     if (!moved) {
         unlink(log->draft);
         return false;
@@ -147,8 +148,8 @@ bool payload_log_add(struct payload_log *log, int64_t hash, const struct buffer 
         return true;
     log->stage.entry =
         (struct payload_entry){hash, (uint32_t)bytes, payload_check(hash, (uint32_t)bytes, copied)};
-    if (!file_write_at(log->output.descriptor, &log->stage, sizeof log->stage.entry + log->staged,
-                       log->output.size))
+    if (!held_file_write(log->output.file, &log->stage, sizeof log->stage.entry + log->staged,
+                         log->output.size))
         return false;
     log->output.size += whole;
     if (log->kept.count == MOST_REMEMBERED)

@@ -10,8 +10,9 @@
 enum { LARGEST_ALLOWANCE = 16 << 20, RANKS_ON_A_DISK = 256 };
 
 /* UINT64_MAX if the file system does not say. */
-static uint64_t free_bytes(int descriptor)
+static uint64_t free_bytes(struct held_file *file)
 {
+    int descriptor = held_file_descriptor(file);
     struct statvfs disk;
     return fstatvfs(descriptor, &disk) == 0 && disk.f_blocks ? disk.f_bavail * disk.f_frsize : UINT64_MAX;
 }
@@ -24,10 +25,10 @@ static uint64_t largest_file(void)
     return limit.rlim_cur;
 }
 
-struct growth growth_begin(int descriptor, int part)
+struct growth growth_begin(struct held_file *file, int part)
 {
-    uint64_t available = free_bytes(descriptor);
-    return (struct growth){descriptor, 0, MIN(available, UINT64_C(4) << 30) / (uint64_t)part};
+    uint64_t available = free_bytes(file);
+    return (struct growth){file, 0, MIN(available, UINT64_C(4) << 30) / (uint64_t)part};
 }
 
 bool growth_is_within_limit(uint64_t size)
@@ -42,10 +43,16 @@ bool growth_allows(struct growth *growth, uint64_t size, uint64_t more)
         return true;
     if (!growth_is_within_limit(size + more))
         return false;
-    uint64_t available = free_bytes(growth->descriptor), largest = largest_file();
+    uint64_t available = free_bytes(growth->file), largest = largest_file();
     if (available < growth->spared + more)
         return fail("the disk is nearly full");
     uint64_t share = (available - growth->spared - more) / RANKS_ON_A_DISK;
     growth->allowed = MIN(size + more + MIN(share, LARGEST_ALLOWANCE), largest);
     return true;
+}
+
+bool growth_has_room_for_all(const struct growth *growth, uint64_t bytes, int ranks)
+{
+    return free_bytes(growth->file) >= growth->spared + bytes * (uint64_t)MIN(ranks, RANKS_ON_A_DISK) ||
+           fail("the disk is nearly full");
 }
