@@ -12,6 +12,7 @@
 #include "format/support/text.h"
 #include "recorder/library.h"
 #include "recorder/session.h"
+#include "recorder/shelter.h"
 
 enum { LONGEST_VALUE = 2000, PATIENCE_MILLISECONDS = 200 };
 
@@ -103,6 +104,7 @@ static bool is_in_callback(const struct stack *stack)
 
 static void publish(void)
 {
+    SHELTERED;
     int descriptor = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (descriptor >= 0) {
         on_file = true;

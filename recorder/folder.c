@@ -1,7 +1,10 @@
 /* Where the trace goes. Ranks agree through the file system, by hard links: making one is atomic everywhere,
  * and the file has its text from the moment that it has its name. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -43,7 +46,7 @@ static enum claim claim_folder(const char *folder, const char *journals, const c
     SCOPED char *owner = NULL;
     if (trace_folder_holds_archive(folder))
         owner = file_read(mark, NULL);
-    else if (!folder_create(journals) || !(owner = propose(mark, job)))
+    else if (!folder_create(folder) || !folder_create(journals) || !(owner = propose(mark, job)))
         return CLAIM_FAILED;
     return owner && strcmp(owner, job) == 0 ? CLAIM_OURS : CLAIM_TAKEN;
 }
@@ -55,8 +58,21 @@ static void place_anchor(const char *folder)
     free(propose(path, UNSEALED_ANCHOR));
 }
 
+/* An empty file fits on a full disk. Nothing is allocated, since the news may be that memory has run out. */
+bool folder_is_first_with(const char *folder, const char *news)
+{
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/" JOURNAL_FOLDER "/%s", folder, news) >= (int)sizeof path)
+        return true;
+    int mark = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (mark < 0)
+        return errno != EEXIST;
+    close(mark);
+    return true;
+}
+
 char *folder_join(uint64_t job, const struct journal_header *header, const record_list *preamble,
-                  struct journal_writer *journal)
+                  struct journal_writer *journal, bool *speaks)
 {
     const char *chosen = getenv("MPIRECORD_DIR");
     bool is_default = !chosen || !*chosen;
@@ -78,7 +94,11 @@ char *folder_join(uint64_t job, const struct journal_header *header, const recor
             return realpath(folder, NULL);
         }
         /* A journal that exists already is from an earlier job with the same id. */
-        if (claim == CLAIM_FAILED || (claim == CLAIM_OURS && errno != EEXIST))
+        if (claim == CLAIM_OURS && errno != EEXIST) {
+            *speaks = folder_is_first_with(folder, "unrecorded");
+            return fail_null("%s; ranks that have no journal count as lost", error_message());
+        }
+        if (claim == CLAIM_FAILED)
             return NULL;
     }
     return fail_null("%s and %d names beside it all hold traces", base, NAMES_TRIED);

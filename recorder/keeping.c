@@ -3,6 +3,7 @@
 #include "format/support/error.h"
 #include "recorder/guard.h"
 #include "recorder/session.h"
+#include "recorder/shelter.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct payload_log *payloads;
@@ -58,8 +59,10 @@ void keeping_add(int64_t hash, const struct buffer *buffer, int64_t bytes)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&lock);
     if (payloads && guard_run(add, &addition) && addition.failed) {
-        error_print("rank %d keeps only the hashes of payloads from here on: %s", session.rank,
-                    error_message());
+        SHELTERED;
+        if (folder_is_first_with(session.folder, "no-payloads"))
+            error_print("rank %d keeps only the hashes of payloads from here on: %s", session.rank,
+                        error_message());
         close_log();
     }
     pthread_mutex_unlock(&lock);

@@ -60,7 +60,7 @@ void naming_save(bool is_dying)
 {
     SCOPED char *evidence = seal_side_file(session.folder, session.rank, SIDE_EVIDENCE);
     record_list places = {0};
-    if (!record_file_read(evidence, take_frame, &places) || !places.count)
+    if (!reserve_allows_sealing() || !record_file_read(evidence, take_frame, &places) || !places.count)
         return;
     SCOPED char *path = text_format("%s/" JOURNAL_FOLDER "/%016" PRIx64 SYMBOLS_SUFFIX, session.folder,
                                     hash_bytes(places.items, places.count));

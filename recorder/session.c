@@ -15,6 +15,7 @@
 #include "recorder/clock.h"
 #include "recorder/evidence.h"
 #include "recorder/library.h"
+#include "recorder/shelter.h"
 
 struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 _Thread_local struct stream *this_stream;
@@ -25,6 +26,7 @@ static pthread_key_t stream_key;
 static _Atomic int open_models; /* MPI_Init and sessions that have not been finalized */
 static _Atomic bool has_had_world;
 static bool ran_short;
+static char *obstacle;   /* to sealing, other than that */
 static bool awaits_exit; /* finalized, but whether to keep the trace depends on the exit status */
 
 int64_t session_prepare(void)
@@ -71,6 +73,7 @@ struct stream *session_take_stream(void)
 {
     struct stream *stream = session.calls ? find_free_stream() : session.streams[0];
     if (!stream) {
+        SHELTERED;
         SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, session.folder);
         struct journal_writer journal;
         if (session.stream_count == MAX_THREADS)
@@ -85,10 +88,12 @@ struct stream *session_take_stream(void)
     return this_stream = stream;
 }
 
-/* A child must neither write into its parent's journals nor keep them looking alive. */
+/* A child must neither write into its parent's journals nor keep them looking alive. The thread that held the
+ * lock is not there to release it. */
 static void forget_in_child(void)
 {
     session.recording = awaits_exit = false;
+    pthread_mutex_init(&session.lock, NULL);
     for (int i = 0; i < session.stream_count; i++)
         journal_abandon(&session.streams[i]->journal);
 }
@@ -96,13 +101,29 @@ static void forget_in_child(void)
 /* On a disk that is short, that is left to a command, which can do it elsewhere. */
 static void seal(void)
 {
-    if (!ran_short && !seal_finished_rank(session.folder, session.rank, session.size))
-        error_print("rank %d: %s; the journals are kept, and any command that opens the trace will try again",
-                    session.rank, error_message());
+    if (ran_short || (!obstacle && reserve_allows_sealing() &&
+                      seal_finished_rank(session.folder, session.rank, session.size)))
+        return;
+    if (folder_is_first_with(session.folder, "unsealed"))
+        error_print("rank %d leaves sealing to the first command that opens the trace: %s", session.rank,
+                    obstacle ? obstacle : error_message());
+}
+
+/* The application may still have its results to write. An archive is up to twice as large as its records. */
+static bool has_room_to_seal(const struct ring *ring)
+{
+    enum { COMPRESSION = 5 };
+    uint64_t bytes = 0;
+    for (int i = 0; i < session.stream_count; i++)
+        bytes += journal_position(&session.streams[i]->journal);
+    if (ring->cap)
+        bytes = MIN(bytes, COMPRESSION * ring->cap);
+    return growth_has_room_for_all(&ring->growth, 2 * bytes, session.size);
 }
 
 static void finish(void)
 {
+    SHELTERED;
     watchdog_stop();
     /* This may take long, so it comes while the journals still show that the rank lives. */
     if (session.recording && !circumstances_keep_only_failures())
@@ -116,6 +137,8 @@ static void finish(void)
     clock_refine(&session.streams[0]->journal.header->clock);
     upkeep_report();
     ran_short = session.streams[0]->journal.ring->shortage != NULL;
+    if (!has_room_to_seal(session.streams[0]->journal.ring))
+        obstacle = text_copy(error_message());
     for (int i = 0; i < session.stream_count; i++)
         journal_close(&session.streams[i]->journal);
     pthread_mutex_unlock(&session.lock);
@@ -146,6 +169,7 @@ void session_follow(const struct function *function)
 static void note_exit(int status, void *unused)
 {
     (void)unused;
+    SHELTERED;
     if (session.recording && !open_models)
         finish();
     if (session.recording)
@@ -188,28 +212,35 @@ static void ask_for_rank(const void *mpi_session)
     ASK(Group_free, (word)&group);
 }
 
-static bool open_trace(const void *mpi_session)
+static bool open_trace(const void *mpi_session, bool *speaks)
 {
     struct journal_writer journal;
     session.rank = launcher_facts().rank;
+    *speaks = session.rank <= 0;
     if (!abi_describe(&abi, library_handle()))
         return false;
     session.has_world = !mpi_session;
     ask_for_rank(mpi_session);
+    *speaks = session.rank == 0;
+    uint64_t agreed = agree_on_job(); /* the others wait for this, whether or not we go on */
+    if (!reserve_start())
+        return false;
     stack_start(!mpirecord_replay_link.active);
     clock_refine(&first_clock);
     struct journal_header header = {
         .rank = session.rank, .ranks = session.size, .clock = first_clock, .started = clock_tick()};
     record_list preamble = circumstances_list();
-    session.folder = folder_join(agree_on_job(), &header, &preamble, &journal);
+    session.folder = folder_join(agreed, &header, &preamble, &journal, speaks);
     free(preamble.items);
     return session.folder && add_stream(&journal);
 }
 
 bool session_start(const void *mpi_session)
 {
-    if (!open_trace(mpi_session)) {
-        if (session.rank <= 0)
+    SHELTERED;
+    bool speaks;
+    if (!open_trace(mpi_session, &speaks)) {
+        if (speaks)
             error_print("not recording: %s", error_message());
         return false;
     }
@@ -236,7 +267,10 @@ bool session_start(const void *mpi_session)
 
 void session_give_up(void)
 {
-    error_print("rank %d stops recording and runs on: %s", session.rank, error_message());
-    session.recording = false;
+    if (!atomic_exchange(&session.recording, false))
+        return;
+    SHELTERED;
+    if (folder_is_first_with(session.folder, "stopped"))
+        error_print("rank %d stops recording and runs on, as others may: %s", session.rank, error_message());
     evidence_of_ending(ENDING_INCOMPLETE);
 }

@@ -52,8 +52,10 @@ bool session_start(const void *mpi_session);
 /* After each call that starts or ends MPI. */
 void session_follow(const struct function *function);
 
-/* With the lock held. The first gives the calling thread a stream, or NULL. */
+/* With the lock held. Gives the calling thread a stream, or NULL. */
 struct stream *session_take_stream(void);
+
+/* Ends the recording for the reason of the last error. Takes no lock and no memory. */
 void session_give_up(void);
 
 /* Writes a definition at the time of the call in hand, which puts it in order with other threads' records. */
@@ -64,9 +66,13 @@ static inline void session_define(struct journal_writer *journal, enum record_ki
 }
 
 /* folder.c: agrees with the other ranks on a folder that holds no trace yet, and creates the rank's first
- * journal in it. Returns the folder's absolute path. */
+ * journal in it. Returns the folder's absolute path. After an error that this rank may be alone in, sets
+ * whether it is the one to report it. */
 char *folder_join(uint64_t job, const struct journal_header *header, const record_list *preamble,
-                  struct journal_writer *journal);
+                  struct journal_writer *journal, bool *speaks);
+
+/* One rank speaks for all: the first to come with news of this name. */
+bool folder_is_first_with(const char *folder, const char *news);
 
 /* Removes a trace, and its folder if that holds nothing else. */
 void folder_remove_trace(const char *folder);
@@ -91,6 +97,10 @@ bool upkeep_rescue(const void *address);
 bool upkeep_is_by_plain_writes(void);
 void upkeep_flush(void);
 void upkeep_report(void);
+
+/* reserve.c: both fail where memory is short. */
+bool reserve_start(void);
+bool reserve_allows_sealing(void);
 
 /* watchdog.c */
 void watchdog_start(void);

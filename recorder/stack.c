@@ -35,6 +35,9 @@ void stack_start(bool rehearse)
     unwinder.begin = dlsym(library, SYMBOL_NAME(unw_init_local));
     unwinder.step = dlsym(library, SYMBOL_NAME(unw_step));
     unwinder.get_register = dlsym(library, SYMBOL_NAME(unw_get_reg));
+    struct module module;
+    if (module_find((uintptr_t)unwinder.backtrace, &module))
+        unwinder_pipe_protect(module);
     if (rehearse)
         stack_take(&(struct stack){0}, 1);
 }

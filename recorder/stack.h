@@ -34,3 +34,6 @@ bool module_find(uintptr_t address, struct module *module);
 void module_describe_place(struct call *record, const struct module *module, uintptr_t address);
 
 const char *module_program_path(void);
+
+/* unwinder_pipe.c: before libunwind is first used. */
+void unwinder_pipe_protect(struct module unwinder);

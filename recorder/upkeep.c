@@ -2,10 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "format/archive/folder.h"
 #include "format/support/error.h"
-#include "format/support/files.h"
-#include "format/support/text.h"
 #include "recorder/evidence.h"
 #include "recorder/session.h"
 
@@ -52,14 +49,12 @@ void upkeep_flush(void)
             journal_flush(&session.streams[i]->journal, &copy);
 }
 
-/* One rank speaks for all, unless the disk has no room even for the tally. */
 static bool is_news(bool *was_seen, const char *name)
 {
     if (*was_seen)
         return false;
     *was_seen = true;
-    SCOPED char *tally = text_format("%s/" JOURNAL_FOLDER "/%s", session.folder, name);
-    return file_tally(tally) <= 1;
+    return folder_is_first_with(session.folder, name);
 }
 
 void upkeep_report(void)
