@@ -1,6 +1,8 @@
 /* mpitrace record: runs a launcher with the recorder preloaded, then seals what the job left. */
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "format/archive/folder.h"
@@ -11,6 +13,7 @@
 #include "format/support/memory.h"
 #include "format/support/process.h"
 #include "format/support/text.h"
+#include "tools/doctor/binary.h"
 #include "tools/verbs.h"
 
 static const char help[] =
@@ -76,6 +79,7 @@ static int run_job(int argc, char **argv)
 /* Sealing now finds the binaries still in place, for the names in stacks. */
 static void seal(const char *folder)
 {
+    signal(SIGXFSZ, SIG_IGN); /* the exit status is the job's */
     /* A launcher may return while the ranks that it has killed are still going. */
     for (int waited = 0; seal_must_wait(folder); waited++) {
         if (waited == 200) {
@@ -107,6 +111,55 @@ static char *default_folder(int argc, char **argv)
     return trace_folder_default_name(name);
 }
 
+/* Of two jobs that start at once, one makes the journals' folder, and the other takes the next name. */
+static char *claim_folder(const char *wanted, bool *existed)
+{
+    for (;;) {
+        SCOPED char *folder = trace_folder_unused(wanted),
+                    *journals = text_format("%s/" JOURNAL_FOLDER, folder);
+        *existed = file_exists(folder);
+        if (!folder_create(folder))
+            return NULL;
+        if (mkdir(journals, 0777) == 0)
+            return text_copy(folder);
+        if (errno != EEXIST || !file_exists(journals))
+            return fail_null("cannot write in %s: %m", folder);
+    }
+}
+
+static void explain_absence(int argc, char **argv)
+{
+    for (int i = argc - 1; i >= 0; i--) {
+        SCOPED char *program = *argv[i] == '-' ? NULL : file_find_program(argv[i]);
+        struct binary *binary = program ? binary_read(program) : NULL;
+        const char *obstacle = binary ? binary_recording_obstacle(binary) : NULL;
+        binary_free(binary);
+        if (obstacle) {
+            error_print("nothing was recorded: %s %s", argv[i], obstacle);
+            return;
+        }
+    }
+    error_print(
+        "nothing was recorded: no process got through MPI_Init with the recorder loaded and the folder "
+        "in reach; mpitrace doctor PROGRAM may say why");
+}
+
+static int record_job(const char *folder, int argc, char **argv)
+{
+    SCOPED char *recorder = file_installed("lib/librecord.so");
+    SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
+    setenv("MPIRECORD_DIR", folder, 1);
+    int status = recorder && process_preload(recorder) ? run_job(argc, argv) : -1;
+    /* Ranks that came this far have left something there, or removed it all, and said what there was to say.
+     */
+    bool is_untouched = rmdir(journals) == 0;
+    if (trace_folder_holds_archive(folder))
+        seal(folder);
+    else if (status >= 0 && is_untouched)
+        explain_absence(argc, argv);
+    return status;
+}
+
 int verb_record(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -124,19 +177,14 @@ int verb_record(int argc, char **argv)
         return EXIT_BAD_INPUT;
     }
     SCOPED char *fallback = default_folder(argc - optind, argv + optind);
-    SCOPED char *folder = trace_folder_unused(wanted && *wanted ? wanted : fallback);
-    SCOPED char *recorder = file_installed("lib/librecord.so");
-    bool existed = file_exists(folder);
-    if (!folder_create(folder))
-        return error_report(EXIT_BAD_INPUT);
-    setenv("MPIRECORD_DIR", folder, 1);
-    int status = recorder && process_preload(recorder) ? run_job(argc - optind, argv + optind) : -1;
-    if (trace_folder_holds_archive(folder))
-        seal(folder);
-    else if (status >= 0 && (status != 0 || !getenv("MPIRECORD_KEEP")))
-        error_print(
-            "nothing was recorded: no process got through MPI_Init, or the program is linked statically");
-    if (!existed)
+    bool existed;
+    SCOPED char *folder = claim_folder(wanted && *wanted ? wanted : fallback, &existed);
+    /* The job may have waited long for its turn. */
+    if (!folder)
+        error_print("not recording: %s", error_message());
+    int status =
+        folder ? record_job(folder, argc - optind, argv + optind) : run_job(argc - optind, argv + optind);
+    if (folder && !existed)
         rmdir(folder);
     return status < 0 ? error_report(EXIT_NOT_TRIED) : status;
 }

@@ -44,6 +44,17 @@ static void read_symbols(struct binary *binary, Elf *elf, Elf_Data *data, size_t
     }
 }
 
+/* A stripped program still has the library's texts. They are put together here, or this program would too. */
+static bool has_texts_of_mpi(Elf *elf)
+{
+    size_t size;
+    const char *bytes = elf_rawfile(elf, &size);
+    SCOPED char *of_mpich = text_format("**mpi_%s", "comm_rank"),
+                *of_open_mpi = text_format("help-mpi-%s", "errors");
+    return bytes && (memmem(bytes, size, of_mpich, strlen(of_mpich)) ||
+                     memmem(bytes, size, of_open_mpi, strlen(of_open_mpi)));
+}
+
 static void read_sections(struct binary *binary, Elf *elf)
 {
     GElf_Ehdr header;
@@ -59,7 +70,10 @@ static void read_sections(struct binary *binary, Elf *elf)
             read_dynamic(binary, elf, elf_getdata(section, NULL), about.sh_link);
         else if (about.sh_type == SHT_DYNSYM || about.sh_type == SHT_SYMTAB)
             read_symbols(binary, elf, elf_getdata(section, NULL), about.sh_link);
+        binary->has_symbols |= about.sh_type == SHT_SYMTAB;
     }
+    if (binary->is_program && !binary->has_symbols && !binary->calls_mpi)
+        binary->defines_mpi |= has_texts_of_mpi(elf);
 }
 
 struct binary *binary_read(const char *path)
@@ -86,6 +100,15 @@ struct binary *binary_read(const char *path)
     elf_end(elf);
     close(descriptor);
     return binary;
+}
+
+const char *binary_recording_obstacle(const struct binary *binary)
+{
+    if (binary->is_program && binary->defines_mpi)
+        return "has MPI linked statically, so the recorder cannot get between them";
+    if (binary->is_program && !binary->needed.count)
+        return "is linked statically, so the recorder cannot be loaded into it";
+    return NULL;
 }
 
 void binary_free(struct binary *binary)

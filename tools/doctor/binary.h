@@ -9,6 +9,7 @@ struct binary {
     struct command_line needed;
     char *soname, *rpath, *runpath; /* may be NULL */
     bool is_program;
+    bool has_symbols; /* other than those for the loader */
     bool defines_mpi, calls_mpi;
     bool uses_open_mpi_handles; /* or defines them */
 };
@@ -16,3 +17,6 @@ struct binary {
 /* NULL, with an error, for any other kind of file. */
 struct binary *binary_read(const char *path);
 void binary_free(struct binary *binary);
+
+/* Why a program cannot be recorded, as words to follow its name, or NULL. */
+const char *binary_recording_obstacle(const struct binary *binary);

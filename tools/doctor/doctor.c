@@ -65,10 +65,9 @@ static void check_module(const struct module *module, const struct module *only_
     SCOPED char *chain = chain_to(module);
     if (!module->binary)
         add_finding(findings, "missing-library", text_format("%s is not found (%s)", module->name, chain));
-    else if (module->binary->defines_mpi && module->binary->is_program)
+    else if (binary_recording_obstacle(module->binary))
         add_finding(findings, "static-mpi",
-                    text_format("%s has MPI linked statically, so the recorder cannot get between them",
-                                module->name));
+                    text_format("%s %s", module->name, binary_recording_obstacle(module->binary)));
     else if (module->binary->uses_open_mpi_handles && only_mpi && only_mpi->binary &&
              !only_mpi->binary->uses_open_mpi_handles)
         add_finding(findings, "mixed-mpi",
