@@ -102,16 +102,16 @@ static bool is_in_callback(const struct stack *stack)
     return false;
 }
 
-static void publish(void)
+static bool publish(void)
 {
     SHELTERED;
     int descriptor = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (descriptor >= 0) {
-        on_file = true;
-        if (file_write_at(descriptor, contents.items, contents.count, 0))
-            rename(draft, path);
-        close(descriptor);
-    }
+    if (descriptor < 0)
+        return false;
+    on_file = true;
+    bool published = file_write_at(descriptor, contents.items, contents.count, 0) && rename(draft, path) == 0;
+    close(descriptor);
+    return published;
 }
 
 /* The cause goes on file first, in case unwinding a broken stack is the end of us. */
@@ -185,14 +185,15 @@ void evidence_of_abort(int error_code)
     finish_dying(ENDING_ABORT, false);
 }
 
-void evidence_of_ending(const char *ending)
+bool evidence_of_ending(const char *ending)
 {
     if (!begin())
-        return;
+        return false;
     died_at = session.calls;
     add_text(PROPERTY_ENDING, ending);
-    publish();
+    bool published = publish();
     atomic_flag_clear(&writing);
+    return published;
 }
 
 void evidence_of_waiting(const struct stack *stack)

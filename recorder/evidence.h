@@ -12,7 +12,9 @@ void evidence_start(void);
 void evidence_of_signal(const siginfo_t *signal);
 void evidence_of_exit(int status);
 void evidence_of_abort(int error_code);
-void evidence_of_ending(const char *ending);
+
+/* Whether it could be written. */
+bool evidence_of_ending(const char *ending);
 
 /* For the watchdog. Does nothing once the rank is dying. */
 void evidence_of_waiting(const struct stack *stack);

@@ -12,7 +12,7 @@ void keeping_start(uint64_t cap)
 {
     payloads = payload_log_create(session.folder, session.rank, cap);
     session.keeps_payloads = payloads != NULL;
-    if (!payloads)
+    if (!payloads && folder_is_first_with(session.folder, "no-payloads"))
         error_print("rank %d keeps only the hashes of payloads: %s", session.rank, error_message());
 }
 

@@ -272,5 +272,7 @@ void session_give_up(void)
     SHELTERED;
     if (folder_is_first_with(session.folder, "stopped"))
         error_print("rank %d stops recording and runs on, as others may: %s", session.rank, error_message());
-    evidence_of_ending(ENDING_INCOMPLETE);
+    /* On a full disk only the journal's header can say that the rank was not killed here. */
+    if (!evidence_of_ending(ENDING_INCOMPLETE))
+        session.streams[0]->journal.header->is_torn = true;
 }

@@ -39,20 +39,15 @@ static int has_loaded_more(struct dl_phdr_info *module, size_t size, void *conte
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void lock_for_fork(void)
+static void free_lock(void)
 {
-    pthread_mutex_lock(&lock);
-}
-
-static void unlock_after_fork(void)
-{
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_init(&lock, NULL);
 }
 
 /* A child may ask MPI_Initialized too. */
 static __attribute__((constructor)) void prepare_for_forks(void)
 {
-    pthread_atfork(lock_for_fork, unlock_after_fork, unlock_after_fork);
+    pthread_atfork(NULL, NULL, free_lock);
 }
 
 void weak_references_mend(void)
