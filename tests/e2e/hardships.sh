@@ -56,11 +56,10 @@ full_disk() {
     [[ $TEST_ISOLATED == yes ]] || return 0
     mkdir small
     mount -t tmpfs -o size=16m tmpfs small
-    export FILLER=small/filler
     run_recorded small/trace ./hardships fills-disk 0
     expect_said 'stops recording and runs on.*No space left'
     expect_stopped_early small/trace
-    rm $FILLER
+    rm small/filler
     run_recorded small/trace ./hardships fills-disk-last 1000000
     expect_said 'leaves sealing to the first command.*the disk is nearly full'
     expect_whole small/trace
@@ -86,7 +85,6 @@ full_disk() {
 
 # The program can tell the recorder's descriptors only from MPICH's.
 descriptors() {
-    export EVIDENCE=$PWD/trace/journal/0.evidence
     run_recorded trace env MPIRECORD_PAYLOAD=full ./hardships closes-descriptors 1
     expect_said
     expect_whole trace
@@ -139,7 +137,7 @@ company() {
 two_jobs() {
     local pids=() name
     for name in first second; do
-        mpitrace record -o 'one földer' -- sh -c "touch $name; until [ -e first -a -e second ]; do sleep 0.01; done; exec \"\$@\"" - \
+        mpitrace record -o 'one földer' -- sh -c "printenv MPIRECORD_DIR >$name; until [ -e first -a -e second ]; do sleep 0.01; done; exec \"\$@\"" - \
             timeout "$limit" "${mpiexec[@]}" -n 2 ./hardships works $rounds >$name.log 2>&1 </dev/null &
         pids+=($!)
     done
@@ -150,6 +148,7 @@ two_jobs() {
         cp $name.log job
         expect_said
         [[ $(wc -l <job) == 2 ]] || fail "expected the result and the trace's place"
+        grep -qF "recording to $(cat $name)/trace.otf2" job || fail "the ranks did not get the folder meant for them"
     done
     expect_whole 'one földer'
     expect_whole 'one földer.2'

@@ -66,13 +66,13 @@ static void lowers_limit_last(void)
     set_limit(RLIMIT_FSIZE, (rlim_t)amount);
 }
 
-/* Rank 0 leaves `amount` bytes free on the disk of the file FILLER. */
+/* Rank 0 leaves `amount` bytes free on the disk in ./small. */
 static void fill_disk(void)
 {
     static const char block[4096];
     MPI_Barrier(WORLD);
     if (rank == 0) {
-        int filler = open(getenv("FILLER"), O_WRONLY | O_CREAT, 0666);
+        int filler = open("small/filler", O_WRONLY | O_CREAT, 0666);
         while (write(filler, block, sizeof block) > 0)
             continue;
         require(ftruncate(filler, lseek(filler, 0, SEEK_CUR) - amount) == 0, "filler");
@@ -146,7 +146,7 @@ static void closes_descriptors(void)
             close(number);
     }
     require(found >= 3, "descriptors");
-    require(chdir("/") == 0, "folder");
+    require(chdir("trace") == 0, "folder");
     pid_t child = fork();
     if (child == 0) {
         check_own_file();
@@ -154,7 +154,7 @@ static void closes_descriptors(void)
     }
     await_child(child);
     /* Rank 0 waits in a call until the recorder has unwound its stack. */
-    while (rank == 1 && access(getenv("EVIDENCE"), F_OK) != 0)
+    while (rank == 1 && access("journal/0.evidence", F_OK) != 0)
         usleep(10000);
     MPI_Barrier(WORLD);
     work(2L * ROUNDS - 100);
