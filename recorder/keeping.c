@@ -3,6 +3,7 @@
 #include "format/support/error.h"
 #include "recorder/guard.h"
 #include "recorder/session.h"
+#include "recorder/shelter.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct payload_log *payloads;
@@ -11,7 +12,7 @@ void keeping_start(uint64_t cap)
 {
     payloads = payload_log_create(session.folder, session.rank, cap);
     session.keeps_payloads = payloads != NULL;
-    if (!payloads)
+    if (!payloads && folder_is_first_with(session.folder, "no-payloads"))
         error_print("rank %d keeps only the hashes of payloads: %s", session.rank, error_message());
 }
 
@@ -58,8 +59,10 @@ void keeping_add(int64_t hash, const struct buffer *buffer, int64_t bytes)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&lock);
     if (payloads && guard_run(add, &addition) && addition.failed) {
-        error_print("rank %d keeps only the hashes of payloads from here on: %s", session.rank,
-                    error_message());
+        SHELTERED;
+        if (folder_is_first_with(session.folder, "no-payloads"))
+            error_print("rank %d keeps only the hashes of payloads from here on: %s", session.rank,
+                        error_message());
         close_log();
     }
     pthread_mutex_unlock(&lock);
