@@ -50,3 +50,8 @@ bool compressor_unpack(void *to, size_t size, const void *frame, size_t frame_si
 {
     return is_loaded() && ZSTD(decompress)(to, size, frame, frame_size) == size;
 }
+
+uint64_t compressor_unpacked_size(const void *frame, size_t frame_size)
+{
+    return is_loaded() ? ZSTD(getFrameContentSize)(frame, frame_size) : ZSTD_CONTENTSIZE_ERROR;
+}

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* A zeroed one is ready. It serves one thread at a time. */
 struct compressor {
@@ -16,3 +17,6 @@ void compressor_release(struct compressor *compressor);
 
 /* Whether the frame holds just so many bytes. */
 bool compressor_unpack(void *to, size_t size, const void *frame, size_t frame_size);
+
+/* What the frame says that it holds; more than INT64_MAX if it does not say. */
+uint64_t compressor_unpacked_size(const void *frame, size_t frame_size);
