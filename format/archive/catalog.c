@@ -9,6 +9,7 @@
 #include "format/support/files.h"
 #include "format/support/hash.h"
 #include "format/support/text.h"
+#include "format/version.h"
 
 enum namespace { OF_STRINGS, OF_FUNCTIONS, OF_SITES, OF_COMMS, OF_GROUPS, OF_NODES };
 
@@ -54,6 +55,7 @@ struct gathering {
     struct catalog_rank *rank;
     int64_t calls, findings;
     char *stack;
+    bool stops_early, is_missing;
 };
 
 static void set_node(struct gathering *gathering, const char *host)
@@ -165,11 +167,13 @@ static void add_tally(struct gathering *gathering, const char *name, int64_t cal
     *(strcmp(name, function_table[FN_FINDING].name) == 0 ? &gathering->findings : &gathering->calls) += calls;
 }
 
-static bool add_stream(struct gathering *gathering, struct list words)
+static bool add_stream(struct gathering *gathering, const struct call *stream)
 {
+    struct list words = call_list(stream, F_WORDS);
     if (words.length != 3)
         return false;
     *array_push(&gathering->rank->events) = (uint64_t)words.items[0];
+    *array_push(&gathering->rank->event_checks) = text_copy(call_text(stream, F_TEXT));
     gathering->rank->first_time = words.items[1];
     gathering->rank->last_time = words.items[2];
     return words.items[1] >= 0 && words.items[2] >= 0;
@@ -185,6 +189,10 @@ static bool take_record(void *context, const struct record *record)
             return text_to_integer(call_text(call, F_TEXT), 0, INT64_MAX, &gathering->rank->started);
         if (strcmp(call_text(call, F_NAME), SUMMARY_BEGAN) == 0)
             return text_to_integer(call_text(call, F_TEXT), 0, INT64_MAX, &gathering->rank->began);
+        if (strcmp(call_text(call, F_NAME), PROPERTY_ENDING) == 0) {
+            gathering->stops_early = strcmp(call_text(call, F_TEXT), ENDING_INCOMPLETE) == 0;
+            gathering->is_missing = strcmp(call_text(call, F_TEXT), ENDING_MISSING) == 0;
+        }
         if (strcmp(call_text(call, F_NAME), PROPERTY_HOST) == 0)
             set_node(gathering, call_text(call, F_TEXT));
         else
@@ -206,7 +214,7 @@ static bool take_record(void *context, const struct record *record)
     case RECORD_COMM:
         return add_comm(gathering, call);
     case RECORD_STREAM:
-        return add_stream(gathering, call_list(call, F_WORDS));
+        return add_stream(gathering, call);
     default:
         return false;
     }
@@ -222,9 +230,13 @@ static bool gather_rank(struct catalog *catalog, const struct seal *seal, int ra
     SCOPED char *summary = seal_side_file(seal->target, rank, SIDE_SUMMARY);
     SCOPED char *evidence = seal_side_file(seal->source, rank, SIDE_EVIDENCE);
     SCOPED char *ending = seal_side_file(seal->source, rank, SIDE_ENDING);
-    bool read = record_file_read(summary, take_record, &gathering) &&
-                (!file_exists(evidence) || record_file_read(evidence, take_record, &gathering)) &&
-                (!file_exists(ending) || record_file_read(ending, take_record, &gathering));
+    bool read = side_file_read(summary, FORMAT_VERSION, take_record, &gathering);
+    /* A crash must not be laid to whichever call the record happens to end in. A rank that has no journal may
+     * have died before it began one, which only its parent can say. */
+    if (read && !gathering.stops_early && !gathering.is_missing && file_exists(evidence))
+        read = side_file_read(evidence, seal->version, take_record, &gathering);
+    if (read && !gathering.stops_early && file_exists(ending))
+        read = side_file_read(ending, seal->version, take_record, &gathering);
     if (gathering.rank->node == UINT32_MAX)
         set_node(&gathering, host ? host : "");
     catalog_set_number(catalog, gathering.rank, PROPERTY_CALLS, gathering.calls);
@@ -279,8 +291,8 @@ bool catalog_gather(struct catalog *catalog, const struct seal *seal)
 {
     catalog_begin(catalog, seal->ranks);
     SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, seal->source);
-    symbolizer_load(&catalog->symbolizer, journals);
-    struct map roster = roster_read(journals);
+    symbolizer_load(&catalog->symbolizer, journals, seal->version);
+    struct map roster = roster_read(journals, seal->version);
     bool read = true;
     for (int rank = 0; rank < seal->ranks && read; rank++)
         read = gather_rank(catalog, seal, rank, map_get(&roster, (uint64_t)rank));
@@ -297,6 +309,9 @@ void catalog_release(struct catalog *catalog)
     for (struct catalog_rank *rank = catalog->ranks; rank < catalog->ranks + catalog->rank_count; rank++) {
         free(rank->properties.items);
         free(rank->events.items);
+        array_each (checks, &rank->event_checks)
+            free(*checks);
+        free(rank->event_checks.items);
         free(rank->regions.items);
         free(rank->comms.items);
         free(rank->sites.items);

@@ -13,7 +13,8 @@ struct catalog_property {
 
 struct catalog_rank {
     ARRAY(struct catalog_property) properties;
-    ARRAY(uint64_t) events; /* of each thread */
+    ARRAY(uint64_t) events;     /* of each thread */
+    ARRAY(char *) event_checks; /* likewise */
     uint32_t node;
     int64_t began, started, first_time, last_time, clock_offset; /* by its own clock; 0 if unknown */
     ref_list regions, comms, sites, texts;                       /* the rank's numbers -> the run's */
@@ -69,5 +70,5 @@ void catalog_set_number(struct catalog *catalog, struct catalog_rank *rank, cons
 /* From the times of the ranks. */
 void catalog_find_time_span(struct catalog *catalog);
 
-/* seal_definitions.c: writes all but the events. Errors show in otf2_check. */
-void catalog_write(struct catalog *catalog, OTF2_Archive *archive, int version);
+/* seal_definitions.c: writes all but the events into the archive in `folder`, and closes it. */
+bool catalog_write(struct catalog *catalog, OTF2_Archive *archive, const char *folder, int version);

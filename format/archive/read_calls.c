@@ -1,7 +1,7 @@
 /* Puts OTF2 events back together into calls. */
-#include <inttypes.h>
 #include <stdlib.h>
 
+#include "format/archive/checks.h"
 #include "format/archive/properties.h"
 #include "format/archive/schema.h"
 #include "format/archive/trace.h"
@@ -234,9 +234,8 @@ static void register_callbacks(OTF2_Reader *archive, struct thread_reader *threa
 
 static char *location_path(const struct rank_reader *reader, int thread, const char *extension)
 {
-    return text_format("%s/" ARCHIVE_NAME "/%" PRIu64 ".%s",
-                       reader->trace->temporary ? reader->trace->temporary : reader->trace->folder,
-                       schema_location(reader->rank, thread), extension);
+    return schema_location_path(reader->trace->temporary ? reader->trace->temporary : reader->trace->folder,
+                                reader->rank, thread, extension);
 }
 
 /* The local definitions map the rank's numbers to the run's, and libotf2 keeps them once read. */
@@ -286,6 +285,24 @@ static bool is_whole(const char *path)
     return has_ending || fail("%s is cut short", path);
 }
 
+/* A rank is often read several times. */
+static bool verify(const struct rank_reader *reader, int thread, uint64_t first_event)
+{
+    if (!reader->trace->has_checks)
+        return true;
+    struct location_checks *checks = map_get(&reader->trace->checks, schema_location(reader->rank, thread));
+    SCOPED char *definitions = location_path(reader, thread, "def"),
+                *events = location_path(reader, thread, "evt");
+    if (!checks)
+        return fail("the definitions have no checks for %s", events);
+    if (checks->verified_from && checks->verified_from <= first_event)
+        return true;
+    if (!checks_verify_location(checks->text, definitions, events, first_event))
+        return false;
+    checks->verified_from = first_event;
+    return true;
+}
+
 static bool open_thread(struct rank_reader *reader, int index, uint64_t first_event)
 {
     struct trace *trace = reader->trace;
@@ -293,7 +310,8 @@ static bool open_thread(struct rank_reader *reader, int index, uint64_t first_ev
     struct thread_reader *thread = &reader->threads[index];
     SCOPED char *path = location_path(reader, index, "evt");
     otf2_watch_errors();
-    if (!is_whole(path) || (!process->definitions_read && !read_local_definitions(reader, index)))
+    if (!is_whole(path) || !verify(reader, index, MAX(1, first_event)) ||
+        (!process->definitions_read && !read_local_definitions(reader, index)))
         return false;
     thread->trace = trace;
     thread->clock_offset = trace_number(trace, reader->rank, PROPERTY_CLOCK_OFFSET);
@@ -397,8 +415,8 @@ bool rank_reader_close(struct rank_reader *reader)
         whole = cut_reader_close(reader->cut);
     if (reader->foreign)
         foreign_reader_close(reader->foreign);
-    for (struct thread_reader *thread = reader->threads; thread < reader->threads + reader->thread_count;
-         thread++) {
+    for (int i = 0; i < reader->thread_count; i++) {
+        struct thread_reader *thread = &reader->threads[i];
         if (thread->events)
             OTF2_Reader_CloseEvtReader(reader->trace->archive, thread->events);
         for (int depth = 0; depth < MAX_CALL_DEPTH && thread->open[depth]; depth++) {

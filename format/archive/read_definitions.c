@@ -100,6 +100,20 @@ static OTF2_CallbackCode read_thread(void *context, OTF2_LocationRef self, OTF2_
     return require(self == schema_location((int)rank, thread) && thread < MAX_THREADS);
 }
 
+static OTF2_CallbackCode read_checks(void *context, OTF2_LocationRef location, OTF2_StringRef name,
+                                     OTF2_Type type, OTF2_AttributeValue value)
+{
+    struct reading *reading = context;
+    if (type != OTF2_TYPE_STRING || strcmp(string(reading, name), LOCATION_CHECKS_PROPERTY) != 0)
+        return require(true);
+    if (map_get(&reading->trace->checks, location))
+        return require(false);
+    struct location_checks *checks = NEW(struct location_checks);
+    checks->text = string(reading, value.stringRef);
+    map_put(&reading->trace->checks, location, checks);
+    return require(true);
+}
+
 static OTF2_CallbackCode read_region(void *context, OTF2_RegionRef self, OTF2_StringRef name,
                                      OTF2_StringRef canonical_name, OTF2_StringRef description,
                                      OTF2_RegionRole role, OTF2_Paradigm paradigm, OTF2_RegionFlag flags,
@@ -199,6 +213,7 @@ static OTF2_GlobalDefReaderCallbacks *make_callbacks(void)
     OTF2_GlobalDefReaderCallbacks_SetLocationGroupCallback(callbacks, read_process);
     OTF2_GlobalDefReaderCallbacks_SetLocationGroupPropertyCallback(callbacks, read_property);
     OTF2_GlobalDefReaderCallbacks_SetLocationCallback(callbacks, read_thread);
+    OTF2_GlobalDefReaderCallbacks_SetLocationPropertyCallback(callbacks, read_checks);
     OTF2_GlobalDefReaderCallbacks_SetRegionCallback(callbacks, read_region);
     OTF2_GlobalDefReaderCallbacks_SetSourceCodeLocationCallback(callbacks, read_line);
     OTF2_GlobalDefReaderCallbacks_SetCallingContextCallback(callbacks, read_site);

@@ -23,6 +23,7 @@ void roster_sign(const char *journals, int rank)
     call_set(&entry, F_ID, rank);
     call_set_text(&entry, F_TEXT, host);
     record_list_add(&record, RECORD_PROPERTY, &entry);
+    record_list_add_check(&record);
     int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (descriptor >= 0) {
         (void)!write(descriptor, record.items, record.count);
@@ -40,14 +41,14 @@ static bool take_entry(void *roster, const struct record *record)
     return true;
 }
 
-struct map roster_read(const char *journals)
+struct map roster_read(const char *journals, int version)
 {
     struct map roster = {0};
     DIR *listing = opendir(journals);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         if (text_ends_with(entry->d_name, ROSTER_SUFFIX)) {
             SCOPED char *path = text_format("%s/%s", journals, entry->d_name);
-            record_file_read(path, take_entry, &roster);
+            side_file_read(path, version, take_entry, &roster);
         }
     }
     if (listing)

@@ -7,4 +7,4 @@
 void roster_sign(const char *journals, int rank);
 
 /* Rank -> host name. Clear it with `free`. */
-struct map roster_read(const char *journals);
+struct map roster_read(const char *journals, int version);

@@ -1,11 +1,19 @@
 #include "format/archive/schema.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "format/support/error.h"
+#include "format/support/text.h"
 
 const char *const event_attribute_names[EVENT_ATTRIBUTES] = {"payload_hash", "input_low", "input_high",
                                                              "buffer_changed"};
+
+char *schema_location_path(const char *folder, int rank, int thread, const char *extension)
+{
+    return text_format("%s/" ARCHIVE_NAME "/%" PRIu64 ".%s", folder, schema_location(rank, thread),
+                       extension);
+}
 
 enum { WORDS_AN_EVENT = 1 + LENGTH_OF((struct event){0}.words) };
 
@@ -147,7 +155,7 @@ OTF2_Archive *otf2_create(const char *folder, int ranks)
     /* A reader holds an event chunk for every rank. A definition chunk must fit the list of all ranks. */
     uint64_t definition_chunk = MIN(OTF2_CHUNK_SIZE_MAX, MAX(4 * OTF2_CHUNK_SIZE_MIN, 16 * (uint64_t)ranks));
     otf2_watch_errors();
-    OTF2_Archive *archive = OTF2_Archive_Open(folder, ARCHIVE_NAME, OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
+    OTF2_Archive *archive = OTF2_Archive_Open(folder, ARCHIVE_NAME, OTF2_FILEMODE_WRITE, EVENT_CHUNK_SIZE,
                                               definition_chunk, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     if (archive) {
         OTF2_Archive_SetFlushCallbacks(archive, &flush, NULL);

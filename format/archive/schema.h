@@ -7,6 +7,9 @@
 #include "format/calls/call.h"
 
 #define ARCHIVE_VERSION_PROPERTY "MPIREPLAY::FORMAT_VERSION"
+#define LOCATION_CHECKS_PROPERTY "checks"
+
+enum { EVENT_CHUNK_SIZE = OTF2_CHUNK_SIZE_MIN };
 
 /* The attributes of message records come first, and then one for each field. */
 enum { ATTRIBUTE_HASH, EVENT_ATTRIBUTES = 4 };
@@ -42,6 +45,9 @@ static inline OTF2_LocationRef schema_location(int rank, int thread)
 {
     return (uint64_t)thread << 32 | (uint32_t)rank;
 }
+
+/* `extension` is "evt" or "def". To be freed. */
+char *schema_location_path(const char *folder, int rank, int thread, const char *extension);
 
 /* In an archive a communicator has one number on all ranks: these two, then those that the run made. */
 enum { COMM_REF_WORLD, COMM_REF_SELF, COMM_REF_FIRST_MADE };

@@ -13,8 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "format/archive/checks.h"
 #include "format/archive/schema.h"
 #include "format/archive/survey.h"
+#include "format/journal/record.h"
 #include "format/payload/keep.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
@@ -51,10 +53,17 @@ static bool is_sealed(const char *folder)
     return anchor && anchor_is_otf2(anchor, size);
 }
 
+static bool pass_over(void *context, const struct record *record)
+{
+    (void)context, (void)record;
+    return true;
+}
+
+/* One that is damaged is simply made again. */
 static bool has_summary(const struct seal *seal, int rank)
 {
     SCOPED char *path = seal_side_file(seal->target, rank, SIDE_SUMMARY);
-    return file_exists(path);
+    return file_exists(path) && side_file_read(path, FORMAT_VERSION, pass_over, NULL);
 }
 
 static int lock_journals(const char *folder)
@@ -179,7 +188,7 @@ static char *partial_mark(const char *folder)
 
 static char *partial_text(const struct journal_survey *survey)
 {
-    return text_format("%d %" PRId64, survey->found, survey->stored_bytes);
+    return text_format("%d %" PRId64 " %d", survey->found, survey->stored_bytes, survey->cut_short);
 }
 
 static bool is_up_to_date(const char *folder)
@@ -199,7 +208,7 @@ static bool seal_in_place(const char *folder, const struct journal_survey *surve
     struct seal seal = {folder, folder, survey->ranks, survey->version};
     SCOPED char *anchor = text_format("%s/" ARCHIVE_ANCHOR, folder), *mark = partial_mark(folder);
     SCOPED char *before = file_read(mark, NULL), *now = partial_text(survey);
-    bool is_partial = survey->found < survey->ranks || survey->any_stops_early;
+    bool is_partial = survey->found < survey->ranks || survey->cut_short || survey->any_stops_early;
     if (before && strcmp(before, now) != 0) {
         if (!file_replace(anchor, UNSEALED_ANCHOR, strlen(UNSEALED_ANCHOR)))
             return false;
@@ -258,7 +267,11 @@ char *seal_if_needed(const char *folder, bool job_is_over)
     /* Someone else may have finished meanwhile, or been killed before tidying up. */
     if (!sealed && is_up_to_date(folder)) {
         sealed = text_copy(folder);
-        if (lock >= 0 && !file_exists(mark))
+        struct archive_checks checks;
+        SCOPED char *anchor = text_format("%s/" ARCHIVE_ANCHOR, folder);
+        /* The anchor may be a stranger, and the journals all that there is. */
+        if (lock >= 0 && !file_exists(mark) && checks_verify_anchor(anchor, &checks) && checks.are_present &&
+            checks_verify_definitions(folder, checks.definitions))
             remove_journals(folder);
     }
     if (lock >= 0)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "format/archive/catalog.h"
+#include "format/archive/checks.h"
 #include "format/support/files.h"
 #include "format/support/text.h"
 #include "format/version.h"
@@ -137,7 +138,26 @@ static void write_comms(struct writing *writing)
     }
 }
 
-static void write_global_definitions(struct catalog *catalog, OTF2_Archive *archive)
+/* The local definitions must be closed by now. */
+static bool write_checks(struct writing *writing, const char *folder)
+{
+    OTF2_StringRef name = string(writing, LOCATION_CHECKS_PROPERTY);
+    for (int i = 0; i < writing->catalog->rank_count; i++) {
+        const struct catalog_rank *rank = &writing->catalog->ranks[i];
+        for (int thread = 0; thread < (int)rank->events.count; thread++) {
+            SCOPED char *path = schema_location_path(folder, i, thread, "def");
+            SCOPED char *text = checks_of_location(path, rank->event_checks.items[thread]);
+            if (!text)
+                return false;
+            OTF2_GlobalDefWriter_WriteLocationProperty(
+                writing->writer, schema_location(i, thread), name, OTF2_TYPE_STRING,
+                (OTF2_AttributeValue){.stringRef = string(writing, text)});
+        }
+    }
+    return true;
+}
+
+static bool write_global_definitions(struct catalog *catalog, OTF2_Archive *archive, const char *folder)
 {
     struct writing writing = {catalog, OTF2_Archive_GetGlobalDefWriter(archive), 0};
     OTF2_GlobalDefWriter_WriteClockProperties(writing.writer, 1000000000, catalog->first_time,
@@ -149,6 +169,7 @@ static void write_global_definitions(struct catalog *catalog, OTF2_Archive *arch
     write_system(&writing);
     write_regions(&writing);
     write_comms(&writing);
+    return write_checks(&writing, folder);
 }
 
 static void write_mapping(OTF2_DefWriter *writer, OTF2_MappingType type, const ref_list *refs)
@@ -182,23 +203,22 @@ static void write_local_definitions(const struct catalog *catalog, OTF2_Archive 
     OTF2_Archive_CloseDefFiles(archive);
 }
 
-void catalog_write(struct catalog *catalog, OTF2_Archive *archive, int version)
+bool catalog_write(struct catalog *catalog, OTF2_Archive *archive, const char *folder, int version)
 {
     SCOPED char *text = text_format("%d", version);
     OTF2_Archive_SetCreator(archive, "mpireplay " MPIREPLAY_VERSION);
     OTF2_Archive_SetProperty(archive, ARCHIVE_VERSION_PROPERTY, text, false);
+    OTF2_Archive_SetProperty(archive, ARCHIVE_CHECKS_PROPERTY, ARCHIVE_CHECKS_BLANK, false);
     write_local_definitions(catalog, archive);
-    write_global_definitions(catalog, archive);
+    bool written = write_global_definitions(catalog, archive, folder);
+    OTF2_Archive_Close(archive);
+    return otf2_check("write", folder) && written && checks_fill_anchor(folder);
 }
 
 static bool write_archive(struct catalog *catalog, const struct seal *seal, const char *staging)
 {
     OTF2_Archive *archive = otf2_create(staging, catalog->rank_count);
-    if (!archive)
-        return false;
-    catalog_write(catalog, archive, seal->version);
-    OTF2_Archive_Close(archive);
-    return otf2_check("write", staging);
+    return archive && catalog_write(catalog, archive, staging, seal->version);
 }
 
 static bool deliver(const struct catalog *catalog, const struct seal *seal, const char *staging)

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "format/archive/checks.h"
 #include "format/archive/properties.h"
 #include "format/archive/sealing.h"
+#include "format/archive/survey.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/hash.h"
@@ -227,13 +229,16 @@ static bool write_all_records(struct sealing *sealing)
     }
     for (;;) {
         struct stream *next = NULL;
+        bool has_gap = false;
         array_each (stream, &sealing->streams) {
+            has_gap |= !stream->has_record && stream->journal.stops_early && !stream->journal.live;
             if (journal_is_broken(&stream->journal))
                 return false;
             if (stream->has_record && (!next || stream->journal.record.time < next->journal.record.time))
                 next = stream;
         }
-        if (!next)
+        /* Without one thread's messages, those of the others would be paired wrongly. */
+        if (!next || (has_gap && next->journal.record.kind == RECORD_ENTER))
             return true;
         if (!sealing_take_record(sealing, next, &next->journal.record))
             return fail("%s is damaged", next->journal.path);
@@ -265,14 +270,14 @@ static void close_unfinished_calls(struct sealing *sealing)
 static void summarise(struct sealing *sealing)
 {
     const struct journal_reader *first = &sealing->streams.items[0].journal;
-    bool stops_early = sealing->log.stops_early;
+    bool stops_early = sealing->log.stops_early || sealing->lacks_evidence;
     array_each (stream, &sealing->streams)
         stops_early |= stream->journal.stops_early;
-    const char *ending = !first->file         ? ENDING_MISSING
-                         : sealing->finalized ? ENDING_FINALIZED
-                         : first->live        ? ENDING_RUNNING
-                         : stops_early        ? ENDING_INCOMPLETE
-                                              : ENDING_KILLED;
+    const char *ending = !first->file                  ? ENDING_MISSING
+                         : stops_early && !first->live ? ENDING_INCOMPLETE
+                         : sealing->finalized          ? ENDING_FINALIZED
+                         : first->live                 ? ENDING_RUNNING
+                                                       : ENDING_KILLED;
     record_list_add_property(&sealing->summary, PROPERTY_ENDING, ending);
     sealing_summarise_snapshots(sealing);
     array_each (region, &sealing->regions) {
@@ -281,15 +286,28 @@ static void summarise(struct sealing *sealing)
         call_set(&sealing->scratch, F_COUNT, region->calls);
         record_list_add(&sealing->summary, RECORD_TALLY, &sealing->scratch);
     }
+    array_each (stream, &sealing->streams)
+        OTF2_EvtWriter_GetNumberOfEvents(stream->writer, &stream->events);
+}
+
+/* The event files must be closed by now. */
+static bool end_summary(struct sealing *sealing, int rank, const char *staging)
+{
     array_each (stream, &sealing->streams) {
-        uint64_t events = 0;
-        OTF2_EvtWriter_GetNumberOfEvents(stream->writer, &events);
+        SCOPED char *path =
+            schema_location_path(staging, rank, (int)(stream - sealing->streams.items), "evt");
+        SCOPED char *checks = checks_of_events(path);
+        if (!checks)
+            return false;
         call_reset(&sealing->scratch, NULL);
-        call_append(&sealing->scratch, F_WORDS, (int64_t)events);
+        call_set_text(&sealing->scratch, F_TEXT, checks);
+        call_append(&sealing->scratch, F_WORDS, (int64_t)stream->events);
         call_append(&sealing->scratch, F_WORDS, (int64_t)sealing->first_time);
         call_append(&sealing->scratch, F_WORDS, (int64_t)sealing->time);
         record_list_add(&sealing->summary, RECORD_STREAM, &sealing->scratch);
     }
+    record_list_add_check(&sealing->summary);
+    return true;
 }
 
 /* A rank without a journal gets one empty stream. */
@@ -298,18 +316,22 @@ static bool open_journals(struct sealing *sealing, const struct seal *seal, int 
     SCOPED char *folder = text_format("%s/" JOURNAL_FOLDER, seal->source);
     for (int thread = 0; thread < MAX_THREADS; thread++) {
         SCOPED char *path = journal_path(folder, rank, thread);
-        if (!file_exists(path))
+        if (!file_exists(path) &&
+            (!thread || thread >= sealing->streams.items->journal.settlement.company.threads))
             break;
         struct journal_reader *journal = &array_push(&sealing->streams)->journal;
         if (!journal_open(journal, path))
             return false;
-        if (journal->header.rank != rank || journal->header.ranks != seal->ranks)
+        if (journal->header.rank != rank || journal->header.ranks != seal->ranks ||
+            journal->header.thread != thread ||
+            journal->header.run != sealing->streams.items->journal.header.run)
             return fail("%s belongs to another rank or run", path);
     }
     if (!sealing->streams.count) {
         (void)array_push(&sealing->streams);
         return true;
     }
+    sealing->lacks_evidence = journal_lacks_evidence(seal->source, &sealing->streams.items[0].journal);
     if (!journal_log_open(&sealing->log, &sealing->streams.items[0].journal, seal->last))
         return false;
     array_each (stream, &sealing->streams)
@@ -371,7 +393,7 @@ bool seal_rank(const struct seal *seal, int rank)
     struct sealing sealing = {seal};
     folder_remove(staging);
     bool sealed = open_journals(&sealing, seal, rank) && folder_create(events) && folder_create(staging) &&
-                  write_events(&sealing, seal, rank, staging);
+                  write_events(&sealing, seal, rank, staging) && end_summary(&sealing, rank, staging);
     for (size_t i = 0; sealed && i < sealing.streams.count; i++) {
         SCOPED char *name = text_format(ARCHIVE_NAME "/%" PRIu64 ".evt", schema_location(rank, (int)i));
         sealed = seal_deliver(seal, staging, name);

@@ -11,6 +11,7 @@ struct stream {
     struct journal_reader journal;
     bool has_record;
     OTF2_EvtWriter *writer;
+    uint64_t events; /* once all are written */
     OTF2_RegionRef open[MAX_CALL_DEPTH];
     int depth;
     ARRAY(struct record) straddling; /* the ENTERs of calls that were in progress at the first snapshot */
@@ -43,7 +44,7 @@ struct sealing {
     struct map comms, texts;     /* identity or hash -> number */
     int64_t sites;
     char *module; /* of the last site */
-    bool finalized;
+    bool finalized, lacks_evidence;
 
     int64_t steps;
     size_t segments_left;

@@ -4,9 +4,10 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "format/archive/folder.h"
+#include "format/archive/seal.h"
 #include "format/journal/reader.h"
 #include "format/support/error.h"
+#include "format/support/files.h"
 #include "format/support/process.h"
 #include "format/support/text.h"
 
@@ -23,8 +24,8 @@ static bool take_journal(struct journal_survey *survey, const struct journal_rea
 {
     struct stat file = {0};
     fstat(journal->descriptor, &file);
-    if (survey->found++ && survey->ranks != journal->header.ranks)
-        return fail("%s is from another run", journal->path);
+    survey->found++;
+    survey->run = journal->header.run;
     survey->ranks = journal->header.ranks;
     survey->version = journal->header.version;
     survey->live |= journal->live;
@@ -40,6 +41,23 @@ static bool take_journal(struct journal_survey *survey, const struct journal_rea
     return opened;
 }
 
+bool journal_lacks_evidence(const char *folder, const struct journal_reader *first)
+{
+    SCOPED char *path = seal_side_file(folder, first->header.rank, SIDE_EVIDENCE);
+    return first->settlement.company.left_evidence && !file_exists(path);
+}
+
+/* Nothing tells which of the two is the stranger. */
+static bool is_of_same_run(const struct journal_survey *survey, const struct journal_reader *journal,
+                           const char *other)
+{
+    const struct journal_header *header = &journal->header;
+    return !other ||
+           (survey->ranks == header->ranks && survey->run == header->run &&
+            survey->version == header->version) ||
+           fail("%s and %s are from different runs", journal->path, other);
+}
+
 bool journals_survey(const char *folder, int64_t last, struct journal_survey *survey)
 {
     *survey = (struct journal_survey){0};
@@ -48,12 +66,16 @@ bool journals_survey(const char *folder, int64_t last, struct journal_survey *su
     if (!listing)
         return fail("%s is not sealed, and its journals cannot be read: %m", folder);
     bool readable = true;
+    SCOPED char *first = NULL;
     for (struct dirent *entry; readable && (entry = readdir(listing));) {
         if (!text_ends_with(entry->d_name, ".0.journal"))
             continue;
         SCOPED char *path = text_format("%s/%s", journals, entry->d_name);
         struct journal_reader journal;
-        readable = journal_open(&journal, path) && take_journal(survey, &journal, last);
+        readable = journal_open(&journal, path) && is_of_same_run(survey, &journal, first) &&
+                   take_journal(survey, &journal, last);
+        survey->cut_short += readable && (journal.stops_early || journal_lacks_evidence(folder, &journal));
+        first = first ? first : text_copy(path);
         journal_reader_close(&journal);
     }
     closedir(listing);

@@ -6,6 +6,8 @@
 
 struct journal_survey {
     int ranks, version, found;
+    int cut_short; /* ranks whose last records are damaged or missing */
+    uint64_t run;
     bool live, may_be_live;
     int64_t stored_bytes; /* of the logs */
 
@@ -13,6 +15,10 @@ struct journal_survey {
     int64_t bytes_to_seal;
     bool any_stops_early;
 };
+
+/* Whether the rank said how it died, in a file that is gone. */
+struct journal_reader;
+bool journal_lacks_evidence(const char *folder, const struct journal_reader *first);
 
 #define SURVEY_HEADERS_ONLY INT64_C(-1)
 

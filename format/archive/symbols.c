@@ -162,13 +162,13 @@ static bool take_saved(void *symbolizer, const struct record *record)
     return true;
 }
 
-void symbolizer_load(struct symbolizer *symbolizer, const char *journals)
+void symbolizer_load(struct symbolizer *symbolizer, const char *journals, int version)
 {
     DIR *listing = opendir(journals);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         SCOPED char *path = text_format("%s/%s", journals, entry->d_name);
         if (text_ends_with(path, SYMBOLS_SUFFIX))
-            record_file_read(path, take_saved, symbolizer);
+            side_file_read(path, version, take_saved, symbolizer);
     }
     if (listing)
         closedir(listing);

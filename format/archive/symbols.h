@@ -27,6 +27,6 @@ uint64_t symbolizer_key(const struct call *place);
 /* Answers can be saved in the journal folder, for when the binaries are gone. */
 #define SYMBOLS_SUFFIX ".symbols"
 void symbolizer_save(struct symbolizer *symbolizer, const struct call *place, record_list *records);
-void symbolizer_load(struct symbolizer *symbolizer, const char *journals);
+void symbolizer_load(struct symbolizer *symbolizer, const char *journals, int version);
 
 void symbolizer_release(struct symbolizer *symbolizer);

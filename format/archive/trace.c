@@ -7,6 +7,7 @@
 #include <libgen.h>
 #include <stdlib.h>
 
+#include "format/archive/checks.h"
 #include "format/archive/pack.h"
 #include "format/archive/properties.h"
 #include "format/archive/schema.h"
@@ -81,7 +82,7 @@ static bool has_room_for_properties(const char *anchor)
            fail("%s is damaged", anchor);
 }
 
-static bool read_archive(struct trace *trace, const char *path, const char *anchor)
+static bool read_archive(struct trace *trace, const char *anchor)
 {
     SCOPED char *text = NULL;
     int64_t version;
@@ -94,7 +95,7 @@ static bool read_archive(struct trace *trace, const char *path, const char *anch
         return foreign_import(trace, anchor, creator ? creator : "");
     }
     if (!text_to_integer(text, OLDEST_FORMAT_VERSION, FORMAT_VERSION, &version))
-        return fail("%s has format version %s; this release reads up to version %d", path, text,
+        return fail("%s has format version %s; this release reads up to version %d", anchor, text,
                     FORMAT_VERSION);
     trace->version = (int)version;
     if (!trace_read_definitions(trace))
@@ -126,13 +127,20 @@ static bool open_archive(struct trace *trace, const char *path, int64_t last)
         free(anchor);
         anchor = text_format("%s/" ARCHIVE_ANCHOR, sealed);
     }
-    if (!has_room_for_properties(anchor))
+    struct archive_checks checks;
+    if (!checks_verify_anchor(anchor, &checks) || !has_room_for_properties(anchor) ||
+        (checks.are_present &&
+         !checks_verify_definitions(trace->temporary ? trace->temporary : trace->folder, checks.definitions)))
         return false;
+    /* libotf2 finds the other files by the anchor's name. */
+    if (checks.are_present && !text_ends_with(anchor, "/" ARCHIVE_ANCHOR))
+        return fail("%s must be called " ARCHIVE_ANCHOR "; rename the trace's folder instead", anchor);
+    trace->has_checks = checks.are_present;
     otf2_watch_errors();
     trace->archive = OTF2_Reader_Open(anchor);
     if (trace->archive)
         OTF2_Reader_SetSerialCollectiveCallbacks(trace->archive);
-    return otf2_check("read", path) && read_archive(trace, path, anchor);
+    return otf2_check("read", anchor) && read_archive(trace, anchor);
 }
 
 static struct trace *open_stored(const char *path, int64_t last)
@@ -195,6 +203,7 @@ void trace_close(struct trace *trace)
         free(group->members);
     array_each (string, &trace->strings)
         free(*string);
+    map_clear(&trace->checks, free);
     free(trace->folder);
     free(trace->temporary);
     free(trace->unpacked);

@@ -2,9 +2,16 @@
 #pragma once
 
 #include "format/calls/call.h"
+#include "format/support/map.h"
 
 struct property {
     const char *name, *text;
+};
+
+/* Of one thread's files. */
+struct location_checks {
+    const char *text;
+    uint64_t verified_from; /* the event from which on they have held; 0 until then */
 };
 
 struct process {
@@ -56,6 +63,8 @@ struct trace {
     ARRAY(char *) strings;
     ARRAY(uint8_t) attribute_fields, parameter_fields;
     struct OTF2_Reader_struct *archive;
+    struct map checks; /* location -> struct location_checks */
+    bool has_checks;
     /* In place of an archive, in a trace that is derived from another as it is read. */
     bool (*derive_calls)(struct trace *trace, call_taker *take, void *context);
     /* NULL unless another tool recorded it: that tool, what our traces have that this one does not, and what

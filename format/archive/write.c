@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "format/archive/checks.h"
 #include "format/archive/properties.h"
 #include "format/archive/write_rank.h"
 #include "format/support/error.h"
@@ -140,6 +141,19 @@ static void define_properties(struct storing *storing, int number)
                            MAX(0, last - MAX(0, calls - stack_call + before)));
 }
 
+static bool add_event_checks(struct catalog *catalog, int number, const char *folder)
+{
+    struct catalog_rank *rank = &catalog->ranks[number];
+    for (int thread = 0; thread < (int)rank->events.count; thread++) {
+        SCOPED char *path = schema_location_path(folder, number, thread, "evt");
+        char *checks = checks_of_events(path);
+        if (!checks)
+            return false;
+        *array_push(&rank->event_checks) = checks;
+    }
+    return true;
+}
+
 static bool write_archive(struct storing *storing, const char *folder)
 {
     const struct trace *trace = storing->trace;
@@ -158,15 +172,15 @@ static bool write_archive(struct storing *storing, const char *folder)
         (void)array_slot(&catalog->ranks[rank].events, threads - 1);
         catalog->ranks[rank].clock_offset = trace_number(trace, rank, PROPERTY_CLOCK_OFFSET);
         written = write_rank(archive, catalog, storing->regions, storing->spool, rank) &&
-                  otf2_check("write", folder);
+                  otf2_check("write", folder) && add_event_checks(catalog, rank, folder);
         define_properties(storing, rank);
     }
     OTF2_Archive_CloseEvtFiles(archive);
     catalog_find_time_span(catalog);
     if (written)
-        catalog_write(catalog, archive, trace->version);
+        return catalog_write(catalog, archive, folder, trace->version);
     OTF2_Archive_Close(archive);
-    return written && otf2_check("write", folder);
+    return false;
 }
 
 static bool deliver(const char *staging, const char *folder)

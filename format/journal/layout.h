@@ -24,6 +24,20 @@ struct journal_clock {
     _Atomic uint64_t rate;               /* nanoseconds in 2^32 ticks; refined as the run goes on */
 };
 
+/* The rank's other files, so that they can be missed. Only the first thread's journal knows them. */
+struct company {
+    int32_t threads;       /* whose journals there are, or 0 if there is only this one */
+    int32_t left_evidence; /* of its death */
+};
+
+/* What changes in a journal, as it was at one moment. The window's bytes from `start` to `end` were final. */
+struct settlement {
+    int64_t heartbeat;
+    uint64_t rate;
+    struct company company;
+    uint64_t start, end, window_check;
+};
+
 struct journal_header {
     char magic[8];
     int32_t version, rank, ranks, thread;
@@ -37,7 +51,37 @@ struct journal_header {
     uint64_t preamble_size;
     int64_t started;          /* the tick at which MPI had started */
     _Atomic uint64_t is_torn; /* records are missing from the end */
+
+    /* All of this is 0 before version 3. */
+    uint64_t run; /* the same on all ranks of a job */
+    uint64_t preamble_check, check;
+    _Atomic uint64_t tally; /* `committed`, plus the journal_tally of each record in the window */
+    /* They are written in turn, and the check says which counts, so that a kill never leaves half of one. */
+    _Atomic uint64_t settlement_check;
+    struct settlement settlements[2];
 };
+
+/* header.c. Of the parts that never change. */
+uint64_t journal_header_check(const struct journal_header *header);
+
+/* NULL if the header is damaged. */
+const struct settlement *journal_header_settlement(const struct journal_header *header);
+
+/* The window may be in use, as long as its bytes before `end` stay as they are until it is spilled. */
+void journal_header_settle(struct journal_header *header, const uint8_t *window, uint64_t end,
+                           struct company company);
+
+/* Hashing each record would cost too much. This sum guards what messages are paired and compared by. */
+static inline uint64_t journal_tally(const struct call *call, size_t first_event)
+{
+    uint64_t sum = 0;
+    for (size_t i = first_event; i < call->events.count; i++) {
+        const struct event *event = &call->events.items[i];
+        sum += (uint64_t)event->kind + (uint64_t)event->request + (uint64_t)event->comm +
+               (uint64_t)event->peer + (uint64_t)event->tag + (uint64_t)event->bytes + (uint64_t)event->hash;
+    }
+    return sum;
+}
 
 enum block_flag {
     BLOCK_MARKS_SEGMENT = 1 << 0, /* it is empty, and the thread's next begins with a snapshot */

@@ -11,7 +11,26 @@
 #include "format/support/text.h"
 #include "format/version.h"
 
-static bool read_header(struct journal_reader *journal)
+/* The version is among what is checked, so it cannot say whether there are checks. */
+static bool has_checks(const struct journal_header *header)
+{
+    return header->version >= 3 || header->check;
+}
+
+/* The header's own heartbeat and rate have no check. */
+static bool take_settlement(struct journal_reader *journal)
+{
+    struct journal_header *header = &journal->header;
+    const struct settlement *settlement = journal_header_settlement(header);
+    if (!settlement || header->check != journal_header_check(header))
+        return false;
+    journal->settlement = *settlement;
+    header->heartbeat = settlement->heartbeat;
+    header->clock.rate = settlement->rate;
+    return true;
+}
+
+static bool read_header_once(struct journal_reader *journal)
 {
     struct journal_header *header = &journal->header;
     if (pread(journal->descriptor, header, sizeof *header, 0) != sizeof *header ||
@@ -20,6 +39,8 @@ static bool read_header(struct journal_reader *journal)
     if (header->version < OLDEST_FORMAT_VERSION || header->version > FORMAT_VERSION)
         return fail("%s has format version %d; this release reads up to version %d", journal->path,
                     header->version, FORMAT_VERSION);
+    if (has_checks(header) && !take_settlement(journal))
+        return fail("%s is damaged", journal->path);
     if (header->version < 3) /* it has no blocks, and all that it spilled is where the preamble is now */
         header->preamble_size = header->spilled;
     journal->window_size = header->committed > header->spilled ? header->committed - header->spilled : 0;
@@ -29,6 +50,45 @@ static bool read_header(struct journal_reader *journal)
     return true;
 }
 
+/* A kill may have come between a record and its tally, or in the middle of spilling the window. */
+static bool tally_holds(const struct journal_reader *journal, const struct journal_header *header)
+{
+    struct decoder from = {journal->window, journal->window + journal->window_size, false};
+    struct record record = {0};
+    uint64_t sum = header->spilled, tally = sum, before_last = sum;
+    while (record_get(&from, &record)) {
+        before_last = tally;
+        sum += journal_tally(&record.call, 0);
+        tally = sum + (uint64_t)(from.at - journal->window);
+    }
+    call_release(&record.call);
+    return !from.broken &&
+           (header->tally == tally || header->tally == before_last || header->tally == header->committed);
+}
+
+/* This is no error, since a lost node may have stored only some of its pages. */
+static void check_window(struct journal_reader *journal, const struct journal_header *header,
+                         const struct settlement *settlement)
+{
+    uint64_t settled = settlement->start == header->spilled ? settlement->end - settlement->start : 0;
+    bool holds = settlement->start <= header->spilled && settled <= journal->window_size &&
+                 (!settled || hash_bytes(journal->window, settled) == settlement->window_check);
+    if (holds && tally_holds(journal, header))
+        return;
+    journal->window_size = holds ? settled : 0;
+    journal->stops_early = true;
+}
+
+/* A running rank may settle while we read. */
+static bool read_header(struct journal_reader *journal)
+{
+    enum { ATTEMPTS = 4 };
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++)
+        if (read_header_once(journal))
+            return true;
+    return false;
+}
+
 /* A running rank may spill the window while we copy it. What we wanted is then in the log. */
 static bool copy_window(struct journal_reader *journal)
 {
@@ -36,13 +96,17 @@ static bool copy_window(struct journal_reader *journal)
         return fail("%s is damaged", journal->path);
     journal->window_size = MIN(journal->window_size, JOURNAL_WINDOW_SIZE);
     journal->window = memory_zeroed(journal->window_size, 1);
-    uint64_t spilled_before = journal->header.spilled;
+    struct journal_header before = journal->header;
+    struct settlement settlement = journal->settlement;
     size_t copied = journal->window_size;
     if (pread(journal->descriptor, journal->window, copied, JOURNAL_HEADER_SIZE) != (ssize_t)copied)
         return fail("%s is cut short", journal->path);
     if (!read_header(journal))
         return false;
-    journal->window_size = journal->header.spilled == spilled_before ? copied : 0;
+    journal->window_size = journal->header.spilled == before.spilled ? copied : 0;
+    /* A rank on another node may be running without our knowing. */
+    if (!journal->live && has_checks(&before) && journal->header.spilled == before.spilled)
+        check_window(journal, &before, &settlement);
     return true;
 }
 
@@ -59,7 +123,9 @@ static bool map_preamble(struct journal_reader *journal)
     journal->file = file;
     journal->file_size = size;
     journal->decoder = (struct decoder){journal->file + JOURNAL_PREAMBLE_OFFSET, journal->file + size, false};
-    return true;
+    return !has_checks(&journal->header) ||
+           hash_bytes(journal->decoder.at, journal->header.preamble_size) == journal->header.preamble_check ||
+           fail("%s is damaged", journal->path);
 }
 
 bool journal_open(struct journal_reader *journal, const char *path)
@@ -90,6 +156,10 @@ static void enter_block(struct journal_reader *journal, const struct stored_bloc
 {
     const struct block_header *header = &block->header;
     const uint8_t *bytes = journal_log_fetch(journal->log, block, &journal->stored);
+    /* The size is believed only if the frame agrees, since so much is allocated. */
+    if (bytes && header->stored_size < header->size &&
+        compressor_unpacked_size(bytes, header->stored_size) != header->size)
+        bytes = NULL;
     if (bytes && header->stored_size < header->size) {
         array_reserve(&journal->unpacked, header->size);
         bytes = compressor_unpack(journal->unpacked.items, header->size, bytes, header->stored_size)
@@ -107,9 +177,11 @@ static void enter_block(struct journal_reader *journal, const struct stored_bloc
 static void enter_window(struct journal_reader *journal)
 {
     uint64_t start = journal->header.spilled;
-    bool is_known = journal->position || journal->log->stops_early;
+    bool is_known = journal->position || journal->log->stops_early ||
+                    (journal->header.version >= 3 && !journal->log->lacks_beginning);
     bool follows = !is_known || journal->position == start;
     journal->stops_early |= is_known && journal->position < start;
+    journal->stops_early |= !follows && !journal->live && journal->position < journal->header.committed;
     journal->decoder =
         (struct decoder){journal->window, journal->window + (follows ? journal->window_size : 0), false};
     journal->in_window = true;

@@ -32,12 +32,14 @@ struct journal_reader {
     const struct journal_log *log;
     size_t next_block;
     uint64_t position; /* where the last block ended; 0 before the first */
+    struct settlement settlement;
     bool in_window;
     record_list stored, unpacked;
     struct decoder decoder;
 };
 
-/* Takes a view of the header and the window as they are now. Close it even if this fails. */
+/* Takes a view of the header and the window as they are now. What fails its check in the window is left out,
+ * and the journal then stops early. Close it even if this fails. */
 bool journal_open(struct journal_reader *journal, const char *path);
 void journal_reader_close(struct journal_reader *journal);
 

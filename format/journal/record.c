@@ -4,6 +4,7 @@
 
 #include "format/support/error.h"
 #include "format/support/files.h"
+#include "format/support/hash.h"
 #include "format/support/text.h"
 
 bool record_get(struct decoder *from, struct record *record)
@@ -43,16 +44,51 @@ void record_list_add_property(record_list *list, const char *name, const char *t
     call_release(&property);
 }
 
-bool record_file_read(const char *path, bool (*take)(void *context, const struct record *), void *context)
+void record_list_add_check(record_list *list)
+{
+    struct call check = {0};
+    call_set(&check, F_IDENTITY, (int64_t)hash_bytes(list->items, list->count));
+    record_list_add(list, RECORD_CHECK, &check);
+}
+
+static const uint8_t *end_of_checked(struct decoder from)
+{
+    struct record record = {0};
+    const uint8_t *checked = from.at;
+    for (const uint8_t *start = from.at; record_get(&from, &record); start = from.at) {
+        if (record.kind != RECORD_CHECK)
+            continue;
+        if ((uint64_t)record.call.values[F_IDENTITY] != hash_bytes(checked, (size_t)(start - checked)))
+            break;
+        checked = from.at;
+    }
+    call_release(&record.call);
+    return checked;
+}
+
+static bool read_file(const char *path, bool has_checks, record_taker *take, void *context)
 {
     size_t size;
     SCOPED char *contents = file_read(path, &size);
     if (!contents)
         return false;
-    struct decoder from = {(const uint8_t *)contents, (const uint8_t *)contents + size, false};
+    const uint8_t *end = (const uint8_t *)contents + size;
+    struct decoder from = {(const uint8_t *)contents, end, false};
+    if (has_checks)
+        from.end = end_of_checked(from);
     struct record record = {0};
     while (record_get(&from, &record))
-        from.broken = !take(context, &record);
+        from.broken = record.kind != RECORD_CHECK && !take(context, &record);
     call_release(&record.call);
-    return !from.broken || fail("%s is damaged", path);
+    return (!from.broken && from.end == end && (size || !has_checks)) || fail("%s is damaged", path);
+}
+
+bool record_file_read(const char *path, record_taker *take, void *context)
+{
+    return read_file(path, false, take, context);
+}
+
+bool side_file_read(const char *path, int version, record_taker *take, void *context)
+{
+    return read_file(path, version >= 3, take, context);
 }

@@ -17,9 +17,10 @@ enum record_kind {
     RECORD_FRAME,  /* like SITE, without an id: one frame of a stack, innermost first */
     RECORD_TEXT,   /* text: the next of a rank's strings */
     RECORD_TALLY,  /* name, count: the next of a rank's functions */
-    RECORD_STREAM, /* words: the events of the next thread, its first time and its last */
+    RECORD_STREAM, /* words: the events of the next thread, its first time and its last; text: checks */
     RECORD_SYMBOL, /* identity: of a place; id: how far out; name, text, count: function, file, line */
     RECORD_HELD,   /* in a journal: a call of a snapshot */
+    RECORD_CHECK,  /* in a side file. identity: the hash of the bytes since the last one */
     RECORD_KINDS
 };
 
@@ -59,5 +60,14 @@ typedef ARRAY(uint8_t) record_list;
 void record_list_add(record_list *list, enum record_kind kind, const struct call *call);
 void record_list_add_property(record_list *list, const char *name, const char *text);
 
-/* Passes each record of a side file to `take`, until that returns false. */
-bool record_file_read(const char *path, bool (*take)(void *context, const struct record *), void *context);
+/* Ends a side file, or an entry that is appended to one. Allocates nothing if the list has room. */
+void record_list_add_check(record_list *list);
+
+typedef bool record_taker(void *context, const struct record *record);
+
+/* Passes each record of a file to `take`, until that returns false. */
+bool record_file_read(const char *path, record_taker *take, void *context);
+
+/* Likewise for a side file of a run of that format version. From version 3 on, only the records before the
+ * last check that holds are passed, and it is an error if there are others. */
+bool side_file_read(const char *path, int version, record_taker *take, void *context);

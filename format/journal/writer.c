@@ -1,13 +1,23 @@
 #include "format/journal/writer.h"
 
+#include <sched.h>
+
 #include "format/support/error.h"
 
 enum { SNAPSHOT_SHARE = 8 }; /* a segment is at least this many times as long as its snapshot */
 
+static void store_tally(struct journal_writer *journal)
+{
+    atomic_store_explicit(&journal->header->tally, journal->tally + journal_position(journal),
+                          memory_order_release);
+}
+
+/* The tally is never more than one record behind. */
 static void commit(struct journal_writer *journal)
 {
     atomic_store_explicit(&journal->header->committed, journal_position(journal), memory_order_release);
     atomic_store_explicit(&journal->committed, journal_position(journal), memory_order_release);
+    store_tally(journal);
 }
 
 static void add_block(struct journal_writer *journal, struct block_header block, const uint8_t *bytes)
@@ -27,12 +37,15 @@ static __attribute__((cold)) void spill(struct journal_writer *journal, const ui
         add_block(journal, (struct block_header){.size = size}, bytes);
     if (journal->failed)
         return;
+    journal->tally = 0;
+    store_tally(journal);
     journal->spilled += size;
     journal->used = 0;
     journal->last_time = 0;
     journal->idle_since = journal->spilled;
     map_clear(&journal->idle, NULL);
     atomic_store(&journal->header->spilled, journal->spilled);
+    store_tally(journal);
     commit(journal);
 }
 
@@ -62,18 +75,21 @@ struct journal_mark journal_write(struct journal_writer *journal, enum record_ki
         spill(journal, start, (size_t)(end - start));
     } else {
         journal->used += (size_t)(end - start);
+        journal->tally += journal_tally(call, part.first_event);
         commit(journal);
     }
     mark.end = journal_position(journal);
-    if (kind == RECORD_LEAVE || kind == RECORD_SEGMENT)
-        journal->idle_since = mark.end;
+    if (kind == RECORD_LEAVE || kind == RECORD_SEGMENT ||
+        (kind == RECORD_ENTER && !(call->function->forms & FORM_POLL)))
+        atomic_store_explicit(&journal->idle_since, mark.end, memory_order_release);
     return mark;
 }
 
 void journal_write_idle(struct journal_writer *journal, const struct journal_mark *enter,
                         const struct call *call, struct call_part results, int64_t time)
 {
-    if (enter->end != journal_position(journal) || enter->start < journal->spilled || journal->failed) {
+    if (enter->end != journal_position(journal) || enter->start < journal->spilled || results.first_event ||
+        journal->failed) {
         journal_write(journal, RECORD_LEAVE, call, results, time);
         return;
     }
@@ -92,7 +108,23 @@ void journal_write_idle(struct journal_writer *journal, const struct journal_mar
     memcpy(stored, &(struct idle_trailer){trailer.repeats + 1, time}, sizeof trailer);
     journal->used = enter->start - journal->spilled;
     journal->last_time = enter->time_before;
+    store_tally(journal);
     commit(journal);
+}
+
+/* A thread that has crashed in here would be waited for in vain. */
+void journal_settle(struct journal_writer *journal)
+{
+    enum { PATIENCE_TURNS = 1000 };
+    for (int turn = 0; atomic_flag_test_and_set(&journal->is_settling); turn++) {
+        if (turn == PATIENCE_TURNS)
+            return;
+        sched_yield();
+    }
+    if (journal->header)
+        journal_header_settle(journal->header, journal->window, journal->idle_since,
+                              journal_company(journal));
+    atomic_flag_clear(&journal->is_settling);
 }
 
 void journal_begin_segment(struct journal_writer *journal, int64_t calls, int64_t steps, int64_t time)

@@ -21,14 +21,18 @@ struct journal_writer {
     uint64_t spilled;
     _Atomic uint64_t committed;
     int64_t last_time;
-    uint64_t idle_since;  /* only polls in vain follow this position */
-    struct map idle;      /* hash of a poll -> position of its trailer */
-    record_list oversize; /* a record too large for the window */
+    uint64_t tally;              /* of the records in the window */
+    _Atomic uint64_t idle_since; /* only polls follow this position, and nothing before it changes */
+    struct map idle;             /* hash of a poll -> position of its trailer */
+    record_list oversize;        /* a record too large for the window */
 
     struct journal_header first_header;
     _Atomic enum backing backing;
     _Atomic bool is_torn; /* the window's contents were lost, and nothing counts until the next segment */
     uint64_t flushed;     /* `spilled`, as the file has it */
+    atomic_flag is_settling;
+    _Atomic int threads; /* as in struct company */
+    _Atomic bool left_evidence;
 };
 
 /* Where a record went. `body` is valid until the next one is written. */
@@ -44,13 +48,18 @@ static inline uint64_t journal_position(const struct journal_writer *journal)
     return journal->spilled + journal->used;
 }
 
+static inline struct company journal_company(const struct journal_writer *journal)
+{
+    return (struct company){journal->threads, journal->left_evidence};
+}
+
 /* writer_file.c. `header` gives the rank, the number of ranks, the clock and the start. Fails with errno
  * EEXIST if the journal is there already. It stays locked for as long as it is open, which is how others tell
  * a live run from a dead one. */
 bool journal_create(struct journal_writer *journal, const char *folder, struct journal_header header,
                     const record_list *preamble);
 bool journal_create_for_thread(struct journal_writer *journal, const char *folder, int thread,
-                               const struct journal_writer *first);
+                               struct journal_writer *first);
 void journal_close(struct journal_writer *journal);
 
 /* Closes it in a forked child, which leaves the file alone. */
@@ -71,6 +80,10 @@ struct journal_mark journal_write(struct journal_writer *journal, enum record_ki
  * one is taken back and counted there. */
 void journal_write_idle(struct journal_writer *journal, const struct journal_mark *enter,
                         const struct call *call, struct call_part results, int64_t time);
+
+/* Puts the heartbeat, the clock's rate and a check of the window so far on record. Any thread may do that,
+ * and so may a signal handler. */
+void journal_settle(struct journal_writer *journal);
 
 static inline bool journal_wants_segment(const struct journal_writer *journal)
 {
