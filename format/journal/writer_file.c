@@ -61,6 +61,9 @@ static bool create(struct journal_writer *journal, const char *folder, struct jo
         return fail("cannot create %s: %m", path);
     fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
     header.preamble_size = preamble->count;
+    header.preamble_check = hash_bytes(preamble->items, preamble->count);
+    header.check = journal_header_check(&header);
+    journal_header_settle(&header, NULL, 0, (struct company){0});
     *journal = (struct journal_writer){.descriptor = descriptor, .first_header = header};
     if (!fill_file(descriptor, &header, preamble) || !map_file(journal)) {
         error_set("cannot write %s: %m", path);
@@ -87,12 +90,16 @@ bool journal_create(struct journal_writer *journal, const char *folder, struct j
 }
 
 bool journal_create_for_thread(struct journal_writer *journal, const char *folder, int thread,
-                               const struct journal_writer *first)
+                               struct journal_writer *first)
 {
     struct journal_header header = first->first_header;
     header.thread = thread;
     first->ring->beside += MAPPED_SIZE;
-    return create(journal, folder, header, &(record_list){0}, first->ring);
+    if (!create(journal, folder, header, &(record_list){0}, first->ring))
+        return false;
+    first->threads = thread + 1;
+    journal_settle(first);
+    return true;
 }
 
 void journal_abandon(struct journal_writer *journal)
@@ -106,6 +113,8 @@ void journal_abandon(struct journal_writer *journal)
 
 void journal_close(struct journal_writer *journal)
 {
+    journal->idle_since = journal_position(journal);
+    journal_settle(journal);
     if (journal->backing == BACKING_PLAIN) {
         record_list copy = {0};
         journal_copy_window(journal, &copy);
@@ -158,6 +167,8 @@ void journal_copy_window(const struct journal_writer *journal, record_list *copy
     struct journal_header *header = memcpy(copy->items, journal->header, copy->count);
     header->committed = header->spilled + (copy->count - JOURNAL_HEADER_SIZE);
     header->is_torn = journal->is_torn;
+    journal_header_settle(header, copy->items + JOURNAL_HEADER_SIZE, journal->idle_since,
+                          journal_company(journal));
 }
 
 /* At no moment may the file's header describe a window that the file does not have. */
