@@ -105,11 +105,21 @@ static void publish(void)
 {
     int descriptor = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (descriptor >= 0) {
+        size_t unchecked = contents.count;
+        record_list_add_check(&contents);
         on_file = true;
         if (file_write_at(descriptor, contents.items, contents.count, 0))
             rename(draft, path);
         close(descriptor);
+        contents.count = unchecked; /* more may be added */
     }
+}
+
+/* The journal says so, which lets a reader miss the file. */
+static void note_in_journal(bool is_on_file)
+{
+    session.streams[0]->journal.left_evidence = is_on_file;
+    journal_settle(&session.streams[0]->journal);
 }
 
 /* The cause goes on file first, in case unwinding a broken stack is the end of us. */
@@ -121,6 +131,7 @@ static void finish_dying(const char *ending, bool from_handler)
     add_number(PROPERTY_STACK_CALL, session.calls);
     watchdog_beat();
     publish();
+    note_in_journal(on_file);
     stack_take(&stack, STACK_DEPTH);
     add_stack(&stack, from_handler);
     if (is_in_callback(&stack))
@@ -208,6 +219,7 @@ void evidence_withdraw(void)
 {
     if (!on_file || !begin())
         return;
+    note_in_journal(false);
     unlink(path);
     on_file = false;
     died_at = -1;

@@ -40,7 +40,7 @@ static void write_symbols(const char *path, const record_list *places)
     while (record_get(&from, &place))
         if (may_change(call_text(&place.call, F_NAME)))
             symbolizer_save(&symbolizer, &place.call, &symbols);
-    record_list_add_property(&symbols, "", ""); /* an empty file means that someone is at it */
+    record_list_add_check(&symbols); /* an empty file means that someone is at it */
     file_replace(path, symbols.items, symbols.count);
     symbolizer_release(&symbolizer);
     call_release(&place.call);

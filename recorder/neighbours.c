@@ -41,6 +41,7 @@ void neighbours_note_loss(void)
                 *text = text_format("%d", rank);
     record_list records = {0};
     record_list_add_property(&records, PROPERTY_OUTLIVED, text);
+    record_list_add_check(&records);
     file_replace(path, records.items, records.count);
     free(records.items);
 }

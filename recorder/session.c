@@ -201,7 +201,8 @@ static bool open_trace(const void *mpi_session)
     struct journal_header header = {
         .rank = session.rank, .ranks = session.size, .clock = first_clock, .started = clock_tick()};
     record_list preamble = circumstances_list();
-    session.folder = folder_join(agree_on_job(), &header, &preamble, &journal);
+    header.run = agree_on_job();
+    session.folder = folder_join(header.run, &header, &preamble, &journal);
     free(preamble.items);
     return session.folder && add_stream(&journal);
 }

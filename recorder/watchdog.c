@@ -34,6 +34,8 @@ void watchdog_beat(void)
     struct journal_header *header = session.streams[0]->journal.header;
     if (header)
         header->heartbeat = clock_tick();
+    for (int i = 0; i < session.stream_count; i++)
+        journal_settle(&session.streams[i]->journal);
 }
 
 struct unwinding {

@@ -150,6 +150,7 @@ static void write_ending(const struct supervisor *supervisor, const char *ending
     record_list_add_property(&records, PROPERTY_ENDING, ending);
     if (property)
         record_list_add_property(&records, property, text);
+    record_list_add_check(&records);
     file_replace(path, records.items, records.count);
     free(records.items);
 }
