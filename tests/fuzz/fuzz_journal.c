@@ -41,8 +41,10 @@ static void append(record_list *list, const void *bytes, size_t size)
 
 static void change(void *target, size_t room, const uint8_t *bits, size_t size)
 {
+    SCOPED uint8_t *bytes = memory_copy(target, room), *mask = memory_copy(bits, size);
     for (size_t i = 0; i < MIN(room, size); i++)
-        ((uint8_t *)target)[i] ^= bits[i];
+        bytes[i] ^= mask[i];
+    memcpy(target, bytes, room);
 }
 
 static void add_block(struct rank_files *files, int thread, enum piece kind, const uint8_t *bytes,

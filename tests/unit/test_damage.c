@@ -7,13 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "format/archive/checks.h"
 #include "format/archive/properties.h"
 #include "format/archive/roster.h"
 #include "format/archive/schema.h"
 #include "format/archive/seal.h"
 #include "format/archive/write.h"
 #include "format/check/diagnosis.h"
+#include "format/journal/reader.h"
 #include "format/journal/writer.h"
 #include "format/support/files.h"
 
@@ -312,6 +312,40 @@ TEST(a_hash_that_was_never_settled)
     }
 }
 
+/* Polls are taken back and counted in place, and windows are spilled, after they have been settled. */
+TEST(a_kill_between_any_two_records_is_no_damage)
+{
+    SCOPED char *path = text_format("%s/" JOURNAL_FOLDER "/0.0.journal", folder),
+                *copy = text_format("%s/copy", top);
+    struct journal_writer journal;
+    struct journal_mark poll = {0};
+    create_journal(&journal, 0, 0);
+    for (int step = 0; step < 400; step++) {
+        if (poll.end) {
+            journal_write_idle(&journal, &poll, &call, (struct call_part){call.present_count}, now += 10);
+            poll.end = 0;
+        } else if (draw(3)) {
+            call_reset(&call, &function_table[FN_Iprobe]);
+            call_set(&call, F_TAG, draw(2));
+            poll = journal_write(&journal, RECORD_ENTER, &call, (struct call_part){0}, now += 10);
+        } else {
+            for (int64_t left = draw(10) ? 1 : 2000; left; left--)
+                write_call(&journal, 0, step, true);
+        }
+        if (!draw(3))
+            journal_settle(&journal);
+        size_t size;
+        SCOPED char *bytes = file_read(path, &size);
+        struct journal_reader reader;
+        assert_true(file_replace(copy, bytes, size));
+        assert_true(journal_open(&reader, copy) && !reader.live && !reader.stops_early);
+        assert_int_equal(reader.window_size, journal.used);
+        journal_reader_close(&reader);
+    }
+    assert_true(journal.spilled > 0);
+    journal_close(&journal);
+}
+
 TEST(files_of_another_run)
 {
     for (int is_sealed = 0; is_sealed < 2; is_sealed++) {
@@ -493,6 +527,7 @@ int main(void)
         CASE(a_sealed_archive),
         CASE(a_written_archive),
         CASE(a_hash_that_was_never_settled),
+        CASE(a_kill_between_any_two_records_is_no_damage),
         CASE(files_of_another_run),
         CASE(a_stray_anchor_does_not_cost_the_journals),
         CASE(a_missing_thread),
