@@ -230,6 +230,7 @@ static bool open_trace(const void *mpi_session, bool *speaks)
     struct journal_header header = {
         .rank = session.rank, .ranks = session.size, .clock = first_clock, .started = clock_tick()};
     record_list preamble = circumstances_list();
+    header.run = agreed;
     session.folder = folder_join(agreed, &header, &preamble, &journal, speaks);
     free(preamble.items);
     return session.folder && add_stream(&journal);

@@ -62,6 +62,9 @@ static bool create(struct journal_writer *journal, const char *folder, struct jo
         return fail("cannot create %s: %m", path);
     held_file_lock(file);
     header.preamble_size = preamble->count;
+    header.preamble_check = hash_bytes(preamble->items, preamble->count);
+    header.check = journal_header_check(&header);
+    journal_header_settle(&header, NULL, 0, (struct company){0});
     *journal = (struct journal_writer){.file = file, .first_header = header};
     if (!fill_file(file, &header, preamble) || !map_file(journal)) {
         error_set("cannot write %s: %m", path);
@@ -88,12 +91,16 @@ bool journal_create(struct journal_writer *journal, const char *folder, struct j
 }
 
 bool journal_create_for_thread(struct journal_writer *journal, const char *folder, int thread,
-                               const struct journal_writer *first)
+                               struct journal_writer *first)
 {
     struct journal_header header = first->first_header;
     header.thread = thread;
     first->ring->beside += MAPPED_SIZE;
-    return create(journal, folder, header, &(record_list){0}, first->ring);
+    if (!create(journal, folder, header, &(record_list){0}, first->ring))
+        return false;
+    first->threads = thread + 1;
+    journal_settle(first);
+    return true;
 }
 
 void journal_abandon(struct journal_writer *journal)
@@ -107,6 +114,8 @@ void journal_abandon(struct journal_writer *journal)
 
 void journal_close(struct journal_writer *journal)
 {
+    journal->idle_since = journal_position(journal);
+    journal_settle(journal);
     if (journal->backing == BACKING_PLAIN) {
         record_list copy = {0};
         journal_copy_window(journal, &copy);
@@ -159,6 +168,8 @@ void journal_copy_window(const struct journal_writer *journal, record_list *copy
     struct journal_header *header = memcpy(copy->items, journal->header, copy->count);
     header->committed = header->spilled + (copy->count - JOURNAL_HEADER_SIZE);
     header->is_torn = journal->is_torn;
+    journal_header_settle(header, copy->items + JOURNAL_HEADER_SIZE, journal->idle_since,
+                          journal_company(journal));
 }
 
 /* At no moment may the file's header describe a window that the file does not have. */
