@@ -271,8 +271,8 @@ static void release_buffer(struct buffer *buffer)
     for_each_type(buffer, datatype_release);
     if (buffer->blocks)
         free(buffer->blocks);
-    buffer->blocks = NULL;
-    buffer->count = 0;
+    /* A message with an invalid buffer lives on, and may still be asked for its type. */
+    *buffer = (struct buffer){.first.type = datatype_predefined(H_BYTE)};
 }
 
 void exchange_release(struct exchange *exchange)
@@ -315,6 +315,17 @@ void buffer_walk(const struct buffer *buffer, run_visitor *visit, void *context)
         block_walk(buffer->blocks[i], 0, INT64_MAX, visit, context);
 }
 
+bool buffer_survey(const struct buffer *buffer, run_visitor *visit, void *context)
+{
+    int64_t effort = SURVEY_EFFORT;
+    if (!buffer->blocks && buffer->count)
+        return block_survey(whole_block(buffer), 0, INT64_MAX, &effort, visit, context);
+    for (int i = 0; buffer->blocks && i < buffer->count; i++)
+        if (!block_survey(buffer->blocks[i], 0, INT64_MAX, &effort, visit, context))
+            return false;
+    return true;
+}
+
 struct search {
     int64_t address, before;
     bool found;
@@ -323,17 +334,25 @@ struct search {
 static void count_until_address(void *context, struct runs runs)
 {
     struct search *search = context;
-    for (int64_t i = 0; i < runs.count && !search->found; i++, runs.address += runs.stride) {
-        search->found = search->address >= runs.address && search->address < runs.address + runs.length;
-        search->before += search->found ? search->address - runs.address : runs.length;
-    }
+    if (search->found)
+        return;
+    /* The first run that gets as far as the address, whichever way they go. */
+    __int128 offset = (__int128)search->address - runs.address, index = 0;
+    if (runs.stride > 0 && offset >= runs.length)
+        index = (offset - runs.length) / runs.stride + 1;
+    else if (runs.stride < 0 && offset < 0)
+        index = (offset + 1) / runs.stride + 1;
+    offset -= index * runs.stride;
+    search->found = index < runs.count && offset >= 0 && offset < runs.length;
+    __int128 passed = search->found ? index * runs.length + offset : runs.count * runs.length;
+    search->before = (int64_t)MIN(search->before + passed, INT64_MAX);
 }
 
 int64_t buffer_bytes_before(const struct buffer *buffer, int64_t address)
 {
     struct search search = {.address = address};
-    buffer_walk(buffer, count_until_address, &search);
-    return search.before;
+    buffer_survey(buffer, count_until_address, &search);
+    return search.found ? search.before : buffer_bytes(buffer);
 }
 
 uint64_t exchange_hash_term(uint64_t block_hash, enum family family, int source, int destination)

@@ -25,10 +25,13 @@ static inline struct block buffer_block(const struct buffer *buffer, int index)
 int64_t buffer_bytes(const struct buffer *buffer);
 struct span buffer_span(const struct buffer *buffer);
 
-/* How many bytes are sent before the one at `address`. */
+/* How many bytes are sent before the one at `address`. All of them, if it is not found. */
 int64_t buffer_bytes_before(const struct buffer *buffer, int64_t address);
 
 void buffer_walk(const struct buffer *buffer, run_visitor *visit, void *context);
+
+/* Like block_survey, with SURVEY_EFFORT. */
+bool buffer_survey(const struct buffer *buffer, run_visitor *visit, void *context);
 
 struct exchange {
     struct buffer send, receive;

@@ -16,14 +16,6 @@ static int64_t times(int64_t a, int64_t b)
     return datatype_within_limits(product) ? (int64_t)product : INT64_MAX;
 }
 
-static struct datatype *duplicate(const struct datatype *old)
-{
-    struct datatype *type = memory_copy(old, (size_t)old->storage);
-    type->holders = 1;
-    type->mark = 0;
-    return type;
-}
-
 /* The standard's epsilon: a struct's extent grows to suit its most demanding member. */
 static struct datatype *pad_to_alignment(struct datatype *type)
 {
@@ -112,7 +104,7 @@ static struct datatype *make_array(const struct call *call, const struct datatyp
     for (const uint8_t *id = call->function->parameters; *id; id++)
         if (field_is_list(*id) && call_list(call, *id).length != dimensions)
             return NULL;
-    struct datatype *type = duplicate(old);
+    struct datatype *type = datatype_duplicate(old);
     for (int64_t i = 0; i < dimensions && type; i++) {
         int64_t dimension = call->values[F_ORDER] == C_ORDER_C ? dimensions - 1 - i : i;
         struct share share = {.size = call_list(call, F_SIZES).items[dimension]};
@@ -127,7 +119,9 @@ static struct datatype *make_array(const struct call *call, const struct datatyp
 
 struct datatype *datatype_of_call(const struct call *call, const type_table *types)
 {
+    enum { GRANT_FOR_CALL = 4096, GRANT_FOR_ITEM = 256 };
     const int64_t *values = call->values;
+    datatypes_grant(GRANT_FOR_CALL + GRANT_FOR_ITEM * (int64_t)call->pool.count);
     if (takes(call, F_TYPES))
         return make_listed(call, types, NULL);
     const struct datatype *old = type_table_get(types, values[F_OLDTYPE]);
@@ -145,6 +139,6 @@ struct datatype *datatype_of_call(const struct call *call, const type_table *typ
     if (takes(call, F_COUNT))
         return datatype_strided(1, values[F_COUNT], 0, old);
     if (takes(call, F_NEW_EXTENT))
-        return datatype_resize(duplicate(old), values[F_NEW_LB], values[F_NEW_EXTENT]);
-    return duplicate(old);
+        return datatype_resize(datatype_duplicate(old), values[F_NEW_LB], values[F_NEW_EXTENT]);
+    return datatype_duplicate(old);
 }

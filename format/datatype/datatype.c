@@ -1,6 +1,7 @@
 /* Building type maps, and their lifetime. */
 #include "format/datatype/datatype.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "format/support/hash.h"
@@ -17,6 +18,31 @@ struct tally {
     struct datatype node;
     bool too_large;
 };
+
+static _Atomic int64_t storage_in_use, storage_granted;
+
+void datatypes_grant(int64_t bytes)
+{
+    storage_granted += bytes;
+}
+
+bool datatypes_are_within_budget(void)
+{
+    return storage_in_use <= DATATYPE_BUDGET + storage_granted;
+}
+
+static struct datatype *take_storage(int64_t storage)
+{
+    storage_in_use += storage;
+    return memory_resize(NULL, (size_t)storage, 1);
+}
+
+static void give_back(const struct datatype *type)
+{
+    if (type && atomic_fetch_sub(&storage_in_use, type->storage) == type->storage)
+        storage_granted = 0;
+    free((void *)type);
+}
 
 static void widen(struct extremes *extremes, __int128 low, __int128 high)
 {
@@ -58,7 +84,7 @@ static struct datatype *allocate(const struct tally *tally, int64_t storage)
     if (tally->too_large || !extremes_within_limits(bounds) || !extremes_within_limits(tally->data) ||
         tally->node.depth > DATATYPE_MAX_DEPTH || storage > DATATYPE_MAX_STORAGE)
         return NULL;
-    struct datatype *type = memory_resize(NULL, (size_t)storage, 1);
+    struct datatype *type = take_storage(storage);
     *type = tally->node;
     type->size = (int64_t)tally->size;
     type->true_lb = (int64_t)tally->data.low;
@@ -147,10 +173,18 @@ struct datatype *datatype_listed(const struct datatype_part *parts, int64_t coun
     return type;
 }
 
+struct datatype *datatype_duplicate(const struct datatype *old)
+{
+    struct datatype *type = memcpy(take_storage(old->storage), old, (size_t)old->storage);
+    type->holders = 1;
+    type->mark = 0;
+    return type;
+}
+
 struct datatype *datatype_adopt_bounds(struct datatype *type, int64_t lb, int64_t extent)
 {
     if (!type || !datatype_within_limits(lb) || !datatype_within_limits(extent)) {
-        free(type);
+        give_back(type);
         return NULL;
     }
     type->lb = lb;
@@ -180,7 +214,7 @@ void datatype_retain(const struct datatype *type)
 void datatype_release(const struct datatype *type)
 {
     if (type && type->holders && --((struct datatype *)type)->holders == 0)
-        free((void *)type);
+        give_back(type);
 }
 
 const struct datatype *type_table_get(const type_table *types, int64_t handle)

@@ -7,7 +7,12 @@
 enum {
     DATATYPE_MAX_DEPTH = 256,
     DATATYPE_MAX_STORAGE = 1 << 30,
+    DATATYPE_BUDGET = 1 << 28,
 };
+/* The measure of all budgets for work on a type map. Fuzzers lower it, to get to their ends. */
+#ifndef SURVEY_EFFORT
+#define SURVEY_EFFORT (1 << 26)
+#endif
 /* No size or displacement is larger, so a few can be added without overflow. */
 #define DATATYPE_MAX_BYTES (INT64_C(1) << 58)
 
@@ -83,6 +88,13 @@ struct datatype_part {
     const struct datatype *type;
 };
 struct datatype *datatype_listed(const struct datatype_part *parts, int64_t count);
+
+struct datatype *datatype_duplicate(const struct datatype *old);
+
+/* A tree holds copies of its children, so a few calls could fill any memory. All types of the process may
+ * take DATATYPE_BUDGET, and what has been granted since there were last none. */
+void datatypes_grant(int64_t bytes);
+bool datatypes_are_within_budget(void);
 
 /* Gives a new type other bounds, as MPI_Type_create_resized does. Frees it and returns NULL past a limit. */
 struct datatype *datatype_resize(struct datatype *type, int64_t lb, int64_t extent);
@@ -183,6 +195,12 @@ typedef void run_visitor(void *context, struct runs runs);
 
 /* Visits, in the order in which they are sent, up to `bytes` of a block's bytes from `offset` on. */
 void block_walk(struct block block, int64_t offset, int64_t bytes, run_visitor *visit, void *context);
+
+/* For those that only ask where the bytes are. A small tree can have more runs than anyone could visit, so
+ * this gives up, and returns false, when it has used up `effort`. A visit costs about 1, however many its
+ * runs. */
+bool block_survey(struct block block, int64_t offset, int64_t bytes, int64_t *effort, run_visitor *visit,
+                  void *context);
 
 /* The scalar that holds the byte sent at `offset`, and where in the scalar that byte is. */
 enum handle datatype_scalar_at(const struct datatype *type, int64_t offset, int64_t *within);

@@ -5,6 +5,7 @@ struct walk {
     int64_t skip, left; /* bytes to pass over, and then to visit */
     run_visitor *visit;
     void *context;
+    int64_t effort; /* that may still be spent */
 };
 
 static void visit_part_of_run(struct walk *walk, int64_t address, int64_t length)
@@ -58,7 +59,9 @@ static void walk_blocks(struct walk *walk, struct block block, int64_t count, in
 {
     const struct datatype *type = block.type;
     int64_t bytes = block_bytes(block);
-    if (!bytes)
+    if (--walk->effort < 0)
+        walk->left = 0;
+    if (!bytes || !walk->left)
         return;
     if (walk->skip >= bytes) {
         block.address += walk->skip / bytes * stride;
@@ -95,9 +98,16 @@ static void walk_item(struct walk *walk, const struct datatype *type, int64_t ad
 
 void block_walk(struct block block, int64_t offset, int64_t bytes, run_visitor *visit, void *context)
 {
-    struct walk walk = {offset, MIN(bytes, block_bytes(block) - offset), visit, context};
+    block_survey(block, offset, bytes, &(int64_t){INT64_MAX}, visit, context);
+}
+
+bool block_survey(struct block block, int64_t offset, int64_t bytes, int64_t *effort, run_visitor *visit,
+                  void *context)
+{
+    struct walk walk = {offset, MIN(bytes, block_bytes(block) - offset), visit, context, *effort};
     if (walk.left > 0)
         walk_blocks(&walk, block, 1, 0);
+    return (*effort = walk.effort) >= 0;
 }
 
 enum handle datatype_scalar_at(const struct datatype *type, int64_t offset, int64_t *within)

@@ -5,7 +5,7 @@
 #include "format/match/matcher.h"
 #include "format/support/hash.h"
 
-enum { MOST_RUNS = 1 << 24, MOST_REMEMBERED = 1 << 16 };
+enum { MOST_RUNS = SURVEY_EFFORT / 4, MOST_REMEMBERED = 1 << 16 };
 
 static void collect_runs(void *context, struct runs runs)
 {
@@ -22,7 +22,7 @@ static int compare_spans(const void *a, const void *b)
 
 static void sort_runs(const struct buffer *buffer, span_list *list)
 {
-    buffer_walk(buffer, collect_runs, list);
+    buffer_survey(buffer, collect_runs, list);
     for (size_t i = 1; i < list->count; i++) {
         if (list->items[i].low < list->items[i - 1].low) {
             qsort(list->items, list->count, sizeof *list->items, compare_spans);

@@ -6,6 +6,7 @@
 #include "replayer/plan/planner.h"
 
 enum { BUFFERED_SEND_OVERHEAD = 1024 };
+enum { MOST_PIECES = 1 << 16 }; /* Linux gives a process no more mappings */
 /* A buffer that spans more than this is mapped only where it has bytes. */
 #define WIDEST_WHOLE_SPAN (INT64_C(1) << 34)
 
@@ -43,24 +44,36 @@ static struct range granules_of(struct span span)
                           (span.high + NEIGHBOURHOOD) >> GRANULE_BITS};
 }
 
-static void add_pieces(void *pieces, struct runs runs)
+struct piecing {
+    range_list *pieces;
+    bool is_too_scattered;
+};
+
+static void add_pieces(void *context, struct runs runs)
 {
+    struct piecing *piecing = context;
     if (llabs(runs.stride) <= 1 << GRANULE_BITS)
         runs = runs_as_one(runs);
-    for (int64_t i = 0; i < runs.count; i++, runs.address += runs.stride)
-        ranges_add_range(pieces, granules_of((struct span){runs.address, runs.address + runs.length}));
+    piecing->is_too_scattered |= runs.count > MOST_PIECES || piecing->pieces->count > MOST_PIECES;
+    for (int64_t i = 0; i < runs.count && !piecing->is_too_scattered; i++, runs.address += runs.stride)
+        ranges_add_range(piecing->pieces,
+                         granules_of((struct span){runs.address, runs.address + runs.length}));
 }
 
-static void reserve_memory(struct rank_plan *rank, const struct buffer *buffer)
+static void reserve_memory(struct planner *planner, const struct transfer *transfer,
+                           const struct buffer *buffer)
 {
+    struct rank_plan *rank = &planner->ranks[transfer->place.rank];
+    struct piecing piecing = {&rank->pieces};
     struct span span = buffer_span(buffer);
     if (span_is_empty(span))
         return;
     ranges_add_range(&rank->regions, granules_of(span));
     if (span.high - span.low <= WIDEST_WHOLE_SPAN)
         ranges_add_range(&rank->pieces, granules_of(span));
-    else
-        buffer_walk(buffer, add_pieces, &rank->pieces);
+    else if (!planner->refusal && (!buffer_survey(buffer, add_pieces, &piecing) || piecing.is_too_scattered))
+        planner_refuse(planner, "a buffer of %s on rank %d is in too many pieces, too far apart",
+                       transfer->place.function->name, transfer->place.rank);
 }
 
 void planner_store_memory(struct planner *planner, int rank)
@@ -146,8 +159,8 @@ void planner_add_transfer(struct planner *planner, struct transfer *transfer)
     stored.send = store_buffer(planner, &exchange->send);
     stored.receive = store_buffer(planner, &exchange->receive);
     transfer->mark = (uint64_t)plan_store(&planner->plan, &stored, sizeof stored);
-    reserve_memory(rank, &exchange->send);
-    reserve_memory(rank, &exchange->receive);
+    reserve_memory(planner, transfer, &exchange->send);
+    reserve_memory(planner, transfer, &exchange->receive);
     if (transfer->sends)
         note_tag(planner, transfer->send_tag);
     if (transfer->sends && transfer_has_form(transfer, FORM_BUFFERED))

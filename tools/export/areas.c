@@ -7,7 +7,7 @@
 
 /* A block that spans more than this reaches from one object to another, by their addresses. */
 #define WIDEST_AREA (INT64_C(1) << 36)
-enum { PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096, MOST_AREAS = 1 << 16, EFFORT = SURVEY_EFFORT / 16 };
 
 static size_t area_after(const struct exported_rank *own, int64_t address)
 {
@@ -46,12 +46,16 @@ static void add_area(struct exported_rank *own, struct area area)
     own->areas.items[at] = area;
 }
 
-static void add_absolute_runs(void *own, struct runs runs)
+static void add_absolute_runs(void *context, struct runs runs)
 {
     enum { ALIGNMENT = 4 };
+    struct program *program = context;
+    struct exported_rank *own = &program->ranks[program->rank];
     if (llabs(runs.stride) <= WIDEST_AREA / runs.count)
         runs = runs_as_one(runs);
-    for (int64_t i = 0; i < runs.count; i++, runs.address += runs.stride)
+    if (runs.count > MOST_AREAS || own->areas.count > MOST_AREAS)
+        program_refuse(program, "a buffer in too many pieces");
+    for (int64_t i = 0; i < runs.count && !program->refusal; i++, runs.address += runs.stride)
         add_area(own, (struct area){{runs.address, runs.address + runs.length}, 0, ALIGNMENT, true});
 }
 
@@ -63,10 +67,11 @@ static void add_buffer(struct program *program, const struct plan_transfer *tran
     bool is_absolute =
         program->call.function->family != FAMILY_START && !call_either(&program->call, id, F_BUF);
     struct area area = {.alignment = details && details->has_hole[receives] ? PAGE_BYTES : 1};
+    int64_t effort = EFFORT;
     for (int i = 0; i < buffer->count; i++) {
         struct block block = plan_block(&program->plan, buffer, i);
-        if (is_absolute)
-            block_walk(block, 0, INT64_MAX, add_absolute_runs, &program->ranks[program->rank]);
+        if (is_absolute && !block_survey(block, 0, INT64_MAX, &effort, add_absolute_runs, program))
+            program_refuse(program, "a buffer in too many pieces");
         area.span = span_union(area.span, block_span(block));
         area.alignment = MAX(area.alignment, block.type->alignment);
     }
@@ -104,6 +109,7 @@ static void name_area(void *context, struct runs runs)
 {
     const struct naming *naming = context;
     struct program *program = naming->program;
+    struct runs whole = runs_as_one(runs);
     for (int64_t i = 0; i < runs.count; i++, runs.address += runs.stride) {
         struct area *area = area_at(program, program->rank, runs.address);
         if (area && !area->name) {
@@ -122,7 +128,8 @@ static void name_area(void *context, struct runs runs)
         if (variable)
             *variable = (struct variable){MAX(variable->bytes, area->span.high - area->span.low),
                                           variable->has_hole || naming->has_hole};
-        if (!area || !area->is_absolute)
+        if (!area || !area->is_absolute ||
+            (whole.address >= area->span.low && whole.address + whole.length <= area->span.high))
             return;
     }
 }
@@ -138,8 +145,9 @@ static void name_in_step(struct program *program)
         /* The root of a broadcast sends from the argument that the others receive in. */
         struct naming naming = {program, receives && planned_family(transfer) != FAMILY_BCAST,
                                 details && details->has_hole[receives]};
+        int64_t effort = EFFORT;
         for (int i = 0; i < buffer->count; i++)
-            block_walk(plan_block(&program->plan, buffer, i), 0, INT64_MAX, name_area, &naming);
+            block_survey(plan_block(&program->plan, buffer, i), 0, INT64_MAX, &effort, name_area, &naming);
     }
 }
 

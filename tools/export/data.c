@@ -11,8 +11,8 @@ static void add_pieces(const struct program *program, piece_list *pieces, struct
     struct block sent = plan_block(&program->plan, &sender->send, index);
     size_t first = pieces->count;
     pieces_pair(pieces, own, sent, 0, MIN(block_bytes(own), block_bytes(sent)));
-    for (struct piece *piece = pieces->items + first; pieces->items && piece < pieces->items + pieces->count;
-         piece++) {
+    for (size_t i = first; i < pieces->count; i++) {
+        struct piece *piece = &pieces->items[i];
         piece->from -= area_at(program, sender->rank, piece->from)->span.low;
         piece->seed = area_seed(program, sender);
     }

@@ -4,7 +4,7 @@
 #include "tools/export/program.h"
 
 /* What lies beyond these is neither filled nor checked. */
-enum { MOST_RUNS = 1 << 22 };
+enum { MOST_RUNS = SURVEY_EFFORT / 16 };
 
 typedef ARRAY(struct span) span_array;
 
@@ -24,8 +24,8 @@ static void collect(void *context, struct runs runs)
 void pieces_pair(piece_list *pieces, struct block own, struct block other, int64_t skipped, int64_t bytes)
 {
     span_array ours = {0}, theirs = {0};
-    block_walk(own, 0, bytes, collect, &ours);
-    block_walk(other, skipped, bytes, collect, &theirs);
+    block_survey(own, 0, bytes, &(int64_t){SURVEY_EFFORT}, collect, &ours);
+    block_survey(other, skipped, bytes, &(int64_t){SURVEY_EFFORT}, collect, &theirs);
     for (size_t i = 0, j = 0; i < ours.count && j < theirs.count;) {
         struct span *one = &ours.items[i], *two = &theirs.items[j];
         int64_t length = MIN(one->high - one->low, two->high - two->low);

@@ -165,6 +165,8 @@ static char *condition_for(const struct listing *listing, const bool *ranks)
 static void print_list(const struct listing *listing, const statement_list *statements, int depth, int loops,
                        FILE *output)
 {
+    if (!statements->count)
+        return;
     for (const struct statement *statement = statements->items, *end = statement + statements->count;
          statement < end;) {
         if (!statement->text) {

@@ -6,7 +6,7 @@
 #include "replayer/engine/arithmetic.h"
 #include "replayer/plan/media/space.h"
 
-enum { SPARE_WORK = 1 << 23, WORK_FOR_EACH_ACCESS = 16 };
+enum { SPARE_WORK = SURVEY_EFFORT / 8, WORK_FOR_EACH_ACCESS = 16 };
 
 struct figure {
     enum handle element; /* that it is reduced as, or H_NULL */
