@@ -129,6 +129,15 @@ static inline bool call_was_idle(const struct call *call)
            !call->values[F_ERROR] && call_returned(call);
 }
 
+/* Whether a number of that kind has 64 bits among the function's parameters, or is an int. */
+static inline bool function_takes_wide(const struct function *function, enum kind kind)
+{
+    bool large = function->forms & FORM_LARGE;
+    return kind == KIND_WIDE || kind == KIND_VIEW_DISP || (kind == KIND_COUNT && large) ||
+           (kind == KIND_DISPLACEMENT &&
+            (large || (function->forms & FORM_NEIGHBOURS && function->forms & FORM_W)));
+}
+
 /* The requests that the call was given, whether one or a list. */
 struct list call_requests(const struct call *call);
 

@@ -112,6 +112,14 @@ static bool is_told_by_call_alone(const struct function *function)
            family == FAMILY_REDUCE_SCATTER || function->forms & FORM_TOGETHER;
 }
 
+/* Its key may recur, as when a communicator is used after it was freed. */
+static bool has_place_for(const struct collective *collective, const struct rank_group *group,
+                          const struct transfer *transfer)
+{
+    return collective->group.size == group->size && !collective->members[transfer->position] &&
+           collective->group.members[transfer->position] == transfer->place.rank;
+}
+
 void collectives_join(struct matcher *matcher, struct transfer *transfer, const struct call *call)
 {
     int rank = transfer->place.rank;
@@ -126,6 +134,10 @@ void collectives_join(struct matcher *matcher, struct transfer *transfer, const 
     int64_t turn, series = (int64_t)series_of(matcher, transfer, call, group, &turn);
     uint64_t key = hash_words(series, turn);
     struct collective *collective = map_get(&matcher->collectives, key);
+    if (collective && !has_place_for(collective, group, transfer)) {
+        matcher->step.is_absurd = true;
+        return;
+    }
     if (!collective) {
         collective = open_collective(matcher, key, group, group != of_comm);
         /* The first of a request or a medium follows the collective that made it. */
@@ -187,7 +199,8 @@ int64_t collective_comm_made_for(const struct matcher *matcher, const struct col
         if (group && group_position(group, rank) >= 0)
             return made;
     }
-    return collective->made_across;
+    const struct rank_group *across = trace_comm(matcher->trace, collective->made_across);
+    return across && group_position(across, rank) >= 0 ? collective->made_across : H_NULL;
 }
 
 static void adopt_new_comm(struct matcher *matcher, const struct collective *collective,

@@ -14,6 +14,7 @@ struct match_step {
     bool uses_unknown; /* a handle that the trace does not define */
     bool rejected;     /* the library returned an error, and nothing happened */
     bool is_invalid;   /* and any library would have */
+    bool is_absurd;    /* it contradicts earlier calls, as no real one can */
 };
 
 enum straying { OUTSIDE_EPOCH, OUTSIDE_WINDOW };
@@ -31,6 +32,8 @@ struct observer {
     void (*overlap)(void *context, const struct transfer *later, const struct transfer *earlier);
     void (*stray_access)(void *context, const struct transfer *access, enum straying straying);
 };
+
+enum { MOST_PARTITIONS = 1 << 22 };
 
 struct request {
     struct transfer *pattern, *active;
@@ -96,6 +99,7 @@ struct rank_state {
 
     struct call_place last, unfinished, abort_place;
     int64_t calls, last_left;
+    int64_t handles_allowed;
     struct last_wait wait;
     bool finalizing, aborts;
     uint64_t threads_seen, threads_waiting;
@@ -114,7 +118,7 @@ struct matcher {
     const struct trace *trace;
     struct rank_state *ranks;
     struct map channels, collectives, bridges, tallies, sharings;
-    int64_t media_made;
+    int64_t media_made, handles_lent;
     ARRAY(struct observer) observers;
     struct match_step step;
     bool ended;
@@ -192,6 +196,10 @@ void transfer_read_buffers(struct transfer *transfer, const struct rank_state *s
                            const struct call *call);
 void transfer_read_unreadable(struct transfer *transfer, const struct call *call);
 void transfer_read_event(struct transfer *transfer, const struct event *event, const struct call *call);
+
+/* bounds.c. The second sets an error. */
+bool call_fits_function(const struct call *call);
+bool call_is_within_limits(struct matcher *matcher, const struct call *call);
 
 /* well_formed.c. Also sets the step's `uses_unknown`. */
 bool call_is_well_formed(struct matcher *matcher, const struct call *call, const struct vantage *vantage);

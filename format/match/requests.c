@@ -2,8 +2,6 @@
 #include "format/match/matcher.h"
 #include "format/support/hash.h"
 
-enum { MOST_PARTITIONS = 1 << 26 };
-
 struct request *rank_request(const struct rank_state *state, int64_t handle)
 {
     size_t slot = (size_t)handle - H_FIRST_MADE;
