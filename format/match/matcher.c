@@ -268,6 +268,12 @@ static bool was_rejected(const struct call *call)
     return true;
 }
 
+static bool refuse(const struct matcher *matcher, const struct call *call)
+{
+    return fail("%s is damaged: call %" PRId64 " of rank %d, %s, makes no sense", matcher->trace->folder,
+                call->number, call->rank, call->function->name);
+}
+
 bool matcher_add(struct matcher *matcher, struct call *call)
 {
     struct match_step *step = &matcher->step;
@@ -283,12 +289,15 @@ bool matcher_add(struct matcher *matcher, struct call *call)
     step->is_invalid = membership && call_returned(call) && (!call->events.count || call->values[F_ERROR]) &&
                        !call_was_idle(call) && call_count_faults(call, vantage, &class);
     step->rejected = step->is_invalid || was_rejected(call);
+    if (!matcher->ended && !call_is_within_limits(matcher, call))
+        return false;
     if (!call_is_well_formed(matcher, call, vantage))
-        return fail("%s is damaged: call %" PRId64 " of rank %d, %s, makes no sense", matcher->trace->folder,
-                    call->number, call->rank, call->function->name);
+        return refuse(matcher, call);
     post_probed(matcher, &matcher->ranks[call->rank].probing, call->entered);
     if (!step->rejected)
         interpret(matcher, call, membership, vantage);
+    if (step->is_absurd)
+        return refuse(matcher, call);
     MATCHER_TELL(matcher, call, call, step);
     if (!matcher->ended)
         last_wait_follow(matcher, call);

@@ -45,6 +45,8 @@ static bool check_field(struct matcher *matcher, const struct call *call, enum f
 
 bool call_is_well_formed(struct matcher *matcher, const struct call *call, const struct vantage *vantage)
 {
+    if (!matcher->ended && !call_fits_function(call))
+        return false;
     if (call->values[F_COMM] > H_UNKNOWN && !vantage)
         return false;
     /* A call on a group has no communicator to say who its leader is. */
