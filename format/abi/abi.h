@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "format/calls/table.h"
+#include "format/calls/call.h"
 
 /* Every parameter of every MPI function is an integer or a pointer, and takes one word when passed. */
 typedef uintptr_t word;
@@ -61,11 +61,7 @@ static inline size_t abi_value_size(const struct abi *abi, enum kind kind, const
 {
     if (kind_is_handle(kind))
         return abi->handle_sizes[kind];
-    bool large = function->forms & FORM_LARGE;
-    bool wide = kind == KIND_WIDE || kind == KIND_VIEW_DISP || (kind == KIND_COUNT && large) ||
-                (kind == KIND_DISPLACEMENT &&
-                 (large || (function->forms & FORM_NEIGHBOURS && function->forms & FORM_W)));
-    return wide ? sizeof(int64_t) : sizeof(int);
+    return function_takes_wide(function, kind) ? sizeof(int64_t) : sizeof(int);
 }
 
 /* An int leaves the rest of its word undefined, so every value is widened by its sign before use. */
