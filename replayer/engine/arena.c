@@ -2,6 +2,7 @@
  * A region that is not moves as a whole, so that overlap, alignment and the distances inside a datatype hold.
  */
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "format/support/error.h"
@@ -16,7 +17,7 @@ enum {
     HUGE_PAGE_GRANULES = 32,
 };
 
-static range_list regions;
+static range_list regions, mapped_pieces;
 static int64_t *shifts; /* of each region, in granules */
 static char *forbidden_page;
 
@@ -69,6 +70,7 @@ bool arena_map(void)
                        *end = piece + engine.own->pieces.count;
     regions =
         (range_list){plan_at(&engine.plan, engine.own->regions.items), (size_t)engine.own->regions.count, 0};
+    mapped_pieces = (range_list){(struct range *)piece, (size_t)engine.own->pieces.count, 0};
     shifts = NEW_ARRAY(int64_t, regions.count);
     for (size_t i = 0; i < regions.count; i++) {
         size_t count = 0;
@@ -110,6 +112,20 @@ int64_t arena_untouched(int64_t address)
                  : (int64_t)forbidden_page + (address & ((1 << GRANULE_BITS) - 1));
 }
 
+void arena_require_memory(int64_t bytes)
+{
+    static int64_t total;
+    struct sysinfo machine;
+    if (!total)
+        total = sysinfo(&machine) == 0 ? (int64_t)((machine.totalram + machine.totalswap) * machine.mem_unit)
+                                       : INT64_MAX;
+    if (bytes <= total)
+        return;
+    error_set("%s on rank %d needs %s of data, which is more than this machine's memory",
+              worker->call.function->name, engine.rank, text_bytes(bytes).text);
+    engine_give_up();
+}
+
 struct span arena_take(int64_t bytes)
 {
     int64_t page = getpagesize(), size = (MAX(bytes, 1) + page - 1) & -page;
@@ -131,7 +147,8 @@ void arena_give_back(struct span span)
 void arena_set_accessible(int64_t address, bool accessible)
 {
     int64_t page = getpagesize();
-    if (shift_at(address))
+    /* What lies between a region's pieces is somebody else's. */
+    if (ranges_contain(&mapped_pieces, address >> GRANULE_BITS))
         mprotect((void *)(arena_untouched(address) & -page), (size_t)page,
                  accessible ? PROT_READ | PROT_WRITE : PROT_NONE);
 }

@@ -134,6 +134,9 @@ int64_t arena_shift(struct span span);
 int64_t arena_untouched(int64_t address);
 void arena_set_accessible(int64_t address, bool accessible);
 
+/* Mapping is free, but filling is not. Gives up if so many bytes cannot be filled. */
+void arena_require_memory(int64_t bytes);
+
 /* Memory of its own, with an inaccessible page on each side, for what the arena does not hold. */
 struct span arena_take(int64_t bytes);
 void arena_give_back(struct span span);
@@ -247,6 +250,9 @@ void access_inspect(const char *where,
 /* windows.c and files.c. These make a call on a window or a file, and return whether it succeeded. */
 bool windows_make_call(void);
 bool files_make_call(void);
+
+/* What stands for the name of the step's file, whatever was recorded. To be freed. */
+char *files_scratch_path(void);
 
 /* callbacks.c: stand-ins for the application's functions. */
 enum {

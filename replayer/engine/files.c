@@ -11,10 +11,11 @@
 #include "replayer/launch/workplace.h"
 #include "replayer/scratch.h"
 
-static char *path_of(const struct plan_note *note)
+char *files_scratch_path(void)
 {
+    const struct plan_note *note = step_note();
     const char *folder = getenv(SETTING_SCRATCH);
-    if (!folder) {
+    if (!folder || !note) {
         error_set(
             "the engine was not told of the scratch folder; does the --wrap command clear the environment?");
         engine_give_up();
@@ -32,9 +33,9 @@ static const uint8_t *read_file(void *descriptor, struct span span, uint8_t *buf
 
 /* What the rank wrote is read back past the library, since many programs only write. The file may be gone
  * once it is closed, and on a network file system it must be opened afterwards to be seen afresh. */
-static bool close_and_inspect(const struct plan_note *note)
+static bool close_and_inspect(void)
 {
-    SCOPED char *path = path_of(note);
+    SCOPED char *path = files_scratch_path();
     int before = open(path, O_RDONLY | O_CLOEXEC);
     bool closed = step_make_call();
     int after = open(path, O_RDONLY | O_CLOEXEC);
@@ -71,10 +72,7 @@ bool files_make_call(void)
     const struct plan_note *note = step_note();
     enum function_id id = function_id(call->function);
     bool must_fail = call->values[F_ERROR] && (id == FN_File_open || id == FN_File_delete);
-    if (id == FN_File_open || id == FN_File_delete) {
-        SCOPED char *path = path_of(note);
-        call_set_text(call, F_NAME, path);
-    } else if (call->function->family == FAMILY_SPLIT_END) {
+    if (call->function->family == FAMILY_SPLIT_END) {
         const struct live *begun =
             note->finish_count ? access_deferred(*(const plan_ref *)plan_at(&engine.plan, note->finishes))
                                : NULL;
@@ -82,7 +80,7 @@ bool files_make_call(void)
     }
     if (note->pointer >= 0)
         put_pointer(call, note->pointer);
-    bool succeeded = id == FN_File_close && note->value_count ? close_and_inspect(note) : step_make_call();
+    bool succeeded = id == FN_File_close && note->value_count ? close_and_inspect() : step_make_call();
     if (succeeded && must_fail)
         engine_note("wrong-result", NULL, -1, "%s succeeded on a file that %s", call->function->name,
                     call->values[F_AMODE] & MODE_EXCL ? "exists already" : "does not exist");

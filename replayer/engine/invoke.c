@@ -99,6 +99,8 @@ static word argument(const struct call *call, enum field_id id, word *cell)
     size_t size = abi_value_size(&engine.abi, field->kind, call->function);
     if (field->kind == KIND_STATUS)
         return statuses(call, id);
+    if (id == F_NAME && (call->function->id == FN_File_open || call->function->id == FN_File_delete))
+        return (word)(*array_push(&worker->scratch) = files_scratch_path());
     if (field->kind == KIND_TEXT)
         return (word)call_text(call, id);
     if (id == F_ROOM)

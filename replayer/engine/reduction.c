@@ -9,7 +9,10 @@ static struct map types_by_handle;
 
 void reduction_register_type(word handle, const struct datatype *type)
 {
-    map_put(&types_by_handle, handle, (void *)type);
+    if (type)
+        map_put(&types_by_handle, handle, (void *)type);
+    else /* the library may have given the handle of an earlier type to one that we do not know */
+        map_remove(&types_by_handle, handle);
 }
 
 static void apply_stand_in(bool commutes, const void *left, void *right, int64_t count,

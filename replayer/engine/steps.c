@@ -117,9 +117,15 @@ static void run_transfer(const struct plan_transfer *plan)
 static void make_type(void)
 {
     const int64_t *values = worker->call.values;
-    if (!step_make_call() || values[F_NEWTYPE] < H_FIRST_MADE)
+    bool succeeded = step_make_call();
+    if (values[F_NEWTYPE] < H_FIRST_MADE)
         return;
     word *slot = handle_slot(KIND_TYPE, values[F_NEWTYPE]), made = *slot;
+    /* An earlier type must not pass for this one: the plan has another map for the number. */
+    if (!succeeded) {
+        abi_store((word)slot, engine.abi.handle_sizes[KIND_TYPE], engine.abi.null_handles[KIND_TYPE]);
+        return;
+    }
     int64_t lb = 0, extent = 0;
     QUERY(Type_get_extent, handle_value(KIND_TYPE, values[F_NEWTYPE]), (word)&lb, (word)&extent);
     if (worker->step->flags & STEP_CHECKED && (lb != values[F_NEW_LB] || extent != values[F_NEW_EXTENT]))

@@ -122,6 +122,7 @@ void live_prepare(struct live *live)
         set_holes(live, false);
         return;
     }
+    arena_require_memory(MAX(buffer_bytes(&live->send), incoming));
     if (incoming && !(plan->flags & PLAN_IN_PLACE && family_of(plan) == FAMILY_SCATTER))
         payload_poison(&live->receive, incoming, has_margins(live));
     if (!live->send.count)
@@ -177,7 +178,7 @@ void live_aim(const struct live *live, struct call *call)
     const struct plan_transfer *plan = live->plan, *sender = sender_of(plan);
     enum field_id tag = family_of(plan) == FAMILY_SENDRECV ? F_RECVTAG : F_TAG;
     for (const uint8_t *id = call->function->parameters; *id; id++)
-        if (field_table[*id].kind == KIND_BUFFER && *id != F_BASE)
+        if (field_table[*id].kind == KIND_BUFFER && (*id != F_BASE || !worker->step->note))
             aim_buffer(live, call, *id);
         else if (field_table[*id].length == F_PEERS)
             move_list_to_slots(call, *id, live->slots[*id < F_RECVBUF]);
@@ -193,9 +194,9 @@ void live_aim(const struct live *live, struct call *call)
         call_set(call, tag, plan_header(&engine.plan)->unused_tag);
     if (plan->flags & PLAN_INERT && plan->flags & PLAN_SENDS)
         call_set(call, F_DEST, C_PROC_NULL);
-    if (call->values[F_OP] >= H_FIRST_MADE && (live->send.count || live->receive.count))
-        reduction_register_type(handle_value(KIND_TYPE, call->values[F_DATATYPE]),
-                                (live->send.count ? &live->send : &live->receive)->first.type);
+    const struct buffer *typed = live->send.count ? &live->send : &live->receive;
+    if (call->values[F_OP] >= H_FIRST_MADE && (typed->count || plan->flags & PLAN_INVALID))
+        reduction_register_type(handle_value(KIND_TYPE, call->values[F_DATATYPE]), typed->first.type);
 }
 
 struct source {

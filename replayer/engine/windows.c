@@ -38,7 +38,9 @@ static void map_attached(const struct window *window, bool maps)
         size_t size = (size_t)(granules[i].last - granules[i].first + 1) << GRANULE_BITS;
         if (!maps) {
             munmap(wanted, size);
-        } else if (mmap(wanted, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+        } else if (address_in(window, granules[i].last << GRANULE_BITS) + (1 << GRANULE_BITS) !=
+                       (uint8_t *)wanted + size ||
+                   mmap(wanted, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
                         0) != wanted) {
             error_set("rank %d has no room for the memory of a dynamic window", engine.rank);
             engine_give_up();
@@ -50,6 +52,10 @@ static void fill(const struct window *window)
 {
     enum { PROGRESS_BYTES = 1 << 24 };
     const struct plan_space *space = plan_at(&engine.plan, window->making->space);
+    int64_t bytes = 0;
+    for (int64_t i = 0; space && i < space->count; i++)
+        bytes += space->intervals[i].starts_filled ? space->intervals[i].high - space->intervals[i].low : 0;
+    arena_require_memory(bytes);
     for (int64_t i = 0; space && i < space->count; i++) {
         const struct plan_interval *interval = &space->intervals[i];
         for (int64_t at = interval->low; interval->starts_filled && at < interval->high;

@@ -81,14 +81,18 @@ static void adapt_texts(struct call *call)
 bool planner_must_adapt(const struct call *call)
 {
     enum family family = call->function->family;
-    return family == FAMILY_MATCHED_PROBE || family == FAMILY_AGREE || family >= FAMILY_NEW_COMM_OF_GROUP ||
-           call->values[F_OTHER_COMM];
+    return family == FAMILY_MATCHED_PROBE || family == FAMILY_AGREE || family == FAMILY_SPLIT_END ||
+           family >= FAMILY_NEW_COMM_OF_GROUP || call->values[F_OTHER_COMM];
 }
 
-void planner_adapt(const struct planner *planner, struct call *call, const struct match_step *step)
+void planner_adapt(struct planner *planner, struct call *call, const struct match_step *step)
 {
     static const enum field_id capacities[] = {F_MAXDIMS, F_MAXINDEX, F_MAXEDGES, F_MAXIN, F_MAXOUT};
     enum function_id id = successor_of(function_id(call->function));
+    /* The definitions did not own up to it. */
+    if (call->function->family == FAMILY_UNSUPPORTED)
+        planner_refuse(planner, "it depends on %s, which this release records by name only",
+                       call->function->name);
     /* A matched probe that succeeded early would take a message away. */
     if (id == FN_Improbe && !step->started.count)
         id = FN_Iprobe;
@@ -107,6 +111,11 @@ void planner_adapt(const struct planner *planner, struct call *call, const struc
     if (call->function->family == FAMILY_INFO) {
         call_set(call, F_CAPACITY, MAX(1, MIN(call->values[F_CAPACITY], LONGEST_VALUE + 1)));
         call_set(call, F_LENGTH, MIN(call->values[F_LENGTH], LONGEST_VALUE + 1));
+    }
+    /* Only the code for a known window or file would move these away from the engine's own memory. */
+    if (!step->holding && call->function->family != FAMILY_ATTACH) {
+        call_unset(call, F_BASE);
+        call_unset(call, F_BUF);
     }
     drop_bound_markers(call);
     adapt_texts(call);

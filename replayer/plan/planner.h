@@ -89,7 +89,7 @@ void planner_store_threads(struct planner *planner, int rank);
 
 /* adapt.c: changes a call where it cannot be made as recorded. */
 bool planner_must_adapt(const struct call *call);
-void planner_adapt(const struct planner *planner, struct call *call, const struct match_step *step);
+void planner_adapt(struct planner *planner, struct call *call, const struct match_step *step);
 
 /* For a call with invalid arguments. If it has just one, that decides its error class. */
 void planner_adapt_refused(struct call *call, const struct vantage *vantage);

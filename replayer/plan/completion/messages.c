@@ -44,8 +44,8 @@ static const struct request *find_counterpart(const struct rank_state *state, co
     return NULL;
 }
 
-/* Returns whether the rank has started its end of a partitioned message. */
-static bool start_counterpart(struct completion *completion, int rank, const struct transfer *other)
+/* Starts the rank's end of a partitioned message. */
+static void start_counterpart(struct completion *completion, int rank, const struct transfer *other)
 {
     const struct rank_state *state = &completion->matcher->ranks[rank];
     if (!find_counterpart(state, other)) {
@@ -61,14 +61,13 @@ static bool start_counterpart(struct completion *completion, int rank, const str
     const struct request *own = find_counterpart(state, other);
     if (!own) {
         completion_refuse(completion, "rank %d was cut off before making its partitioned requests", rank);
-        return false;
+        return;
     }
     int64_t handle = own->pattern->request;
     if (own->active)
         completion_add_call(completion, rank, FN_Wait, F_REQUEST, handle);
     completion_add_call(completion, rank, FN_Start, F_REQUEST, handle);
     completion_make_ready(completion, rank);
-    return true;
 }
 
 static void add_receive_for(struct completion *completion, int rank, const struct transfer *send)
@@ -102,11 +101,17 @@ static void send_until_matched(struct completion *completion, const struct trans
     for (const struct channel *channel; !receive->sender.found && !completion->failed &&
                                         (channel = channel_of(completion->matcher, receive)) &&
                                         channel->first_receive;) {
-        if (!receive->lane)
-            add_send_for(completion, channel->first_receive);
-        else if (!start_counterpart(
-                     completion, matcher_world_rank(completion->matcher, receive, receive->source), receive))
-            return;
+        struct transfer *first = transfer_retain(channel->first_receive);
+        if (receive->lane)
+            start_counterpart(completion, matcher_world_rank(completion->matcher, receive, receive->source),
+                              receive);
+        else
+            add_send_for(completion, first);
+        channel = channel_of(completion->matcher, receive);
+        if (channel && channel->first_receive == first)
+            completion_refuse(completion, "rank %d waits for a message that cannot be sent",
+                              first->place.rank);
+        transfer_release(first);
     }
 }
 

@@ -33,6 +33,7 @@ struct part {
     plan_ref making; /* the note of that call */
     ARRAY(struct exposure) fences, posts;
     ARRAY(struct attachment) attachments;
+    range_list granules; /* that were ever attached */
     access_list inspections;
     index_list unflushed, aimed_at; /* entries: its own, and those of all origins */
 };
@@ -286,6 +287,39 @@ static enum attendance attendance_of(const struct order *order, const struct par
     return attendance;
 }
 
+struct reach {
+    const range_list *granules;
+    int64_t runs_left;
+};
+
+static bool is_mapped(const range_list *granules, int64_t address, int64_t length)
+{
+    size_t at = ranges_find(granules, address >> GRANULE_BITS);
+    return at < granules->count && granules->items[at].first <= address >> GRANULE_BITS &&
+           granules->items[at].last >= (address + length - 1) >> GRANULE_BITS;
+}
+
+static void follow_runs(void *context, struct runs runs)
+{
+    struct reach *reach = context;
+    struct runs whole = runs_as_one(runs);
+    if (is_mapped(reach->granules, whole.address, whole.length))
+        return;
+    reach->runs_left -= MIN(runs.count, SURVEY_EFFORT);
+    for (int64_t i = 0; i < runs.count && reach->runs_left > 0; i++, runs.address += runs.stride)
+        reach->runs_left *= is_mapped(reach->granules, runs.address, runs.length);
+}
+
+/* The engine fills what accesses touch, and has memory only for what is attached. */
+static bool stays_in_attached(const struct part *target, struct block block)
+{
+    struct span span = block_span(block);
+    struct reach reach = {&target->granules, SURVEY_EFFORT};
+    return span_is_empty(span) || is_mapped(&target->granules, span.low, span.high - span.low) ||
+           (block_survey(block, 0, INT64_MAX, &(int64_t){SURVEY_EFFORT}, follow_runs, &reach) &&
+            reach.runs_left > 0);
+}
+
 /* Returns whether the entry is made at all. */
 static bool place_in_space(struct planner *planner, const struct window_log *window, struct entry *entry,
                            struct space *space, size_t *hint)
@@ -310,19 +344,18 @@ static bool place_in_space(struct planner *planner, const struct window_log *win
         return false;
     }
     space->is_opaque |= !is_inside || attendance == NEVER_ATTACHED || span.low < 0 ||
-                        (!window->is_dynamic && span.high > target->size);
+                        (window->is_dynamic ? !stays_in_attached(target, block) : span.high > target->size);
     return true;
 }
 
-static void store_attachments(struct planner *planner, const struct part *part)
+static void store_attachments(struct planner *planner, struct part *part)
 {
-    range_list granules = {0};
+    range_list *granules = &part->granules;
     array_each (attachment, &part->attachments)
-        ranges_add_range(&granules, (struct range){attachment->span.low >> GRANULE_BITS,
-                                                   attachment->span.high >> GRANULE_BITS});
-    plan_ref items = plan_store(&planner->plan, granules.items, granules.count * sizeof(struct range));
-    note_at(planner, part->making)->attached = (struct plan_ranges){items, (int64_t)granules.count};
-    free(granules.items);
+        ranges_add_range(granules, (struct range){attachment->span.low >> GRANULE_BITS,
+                                                  attachment->span.high >> GRANULE_BITS});
+    plan_ref items = plan_store(&planner->plan, granules->items, granules->count * sizeof(struct range));
+    note_at(planner, part->making)->attached = (struct plan_ranges){items, (int64_t)granules->count};
 }
 
 static void conclude_part(struct planner *planner, struct window_log *window, struct part *part)
@@ -332,6 +365,7 @@ static void conclude_part(struct planner *planner, struct window_log *window, st
         .filled = window->is_dynamic ? DATATYPE_MAX_BYTES : MAX(0, MIN(part->size, DATATYPE_MAX_BYTES)),
         .fill_tick = part->is_allocated ? part->made + 1 : 0};
     size_t hint = 0;
+    store_attachments(planner, part);
     array_each (index, &part->aimed_at) {
         struct entry *entry = &window->entries.items[*index];
         struct access *access = &entry->access;
@@ -347,7 +381,6 @@ static void conclude_part(struct planner *planner, struct window_log *window, st
     }
     plan_ref solved = space_solve(planner, planner->media->order, &space);
     note_at(planner, part->making)->space = solved;
-    store_attachments(planner, part);
     free(space.accesses.items);
 }
 
@@ -368,6 +401,7 @@ void windows_free(struct window_log *window)
         free(part->fences.items);
         free(part->posts.items);
         free(part->attachments.items);
+        free(part->granules.items);
         free(part->inspections.items);
         free(part->unflushed.items);
         free(part->aimed_at.items);
