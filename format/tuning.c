@@ -76,7 +76,8 @@ bool tuning_is_pure(const char *setting)
     if (setting[length] != '=' || length > 96 || strlen(setting + length) > 64)
         return false;
     SCOPED char *name = text_format("%.*s", (int)length, setting);
-    if (matches("*@(FILE|PATH|_DIR|KEY|TOKEN|SECRET|PASS|PORT|HOST)*", name, FNM_CASEFOLD))
+    if (matches("*@(FILE|PATH|_DIR|KEY|TOKEN|SECRET|PASS|AUTH|CRED|COOKIE|UUID|PORT|HOST)*", name,
+                FNM_CASEFOLD))
         return false;
     for (size_t i = 0; i < LENGTH_OF(rules); i++)
         if (matches(rules[i].pattern, name, 0) && value_fits(setting + length + 1, rules[i].value))
