@@ -65,8 +65,10 @@ size_t ranges_find(const range_list *ranges, int64_t number)
 
 void ranges_add_range(range_list *ranges, struct range range)
 {
-    size_t first = ranges_find(ranges, range.first - 1), end = first;
-    for (; end < ranges->count && ranges->items[end].first <= range.last + 1; end++)
+    /* An open range ends at the largest number, which has no successor. */
+    int64_t after = range.last + (range.last < INT64_MAX);
+    size_t first = ranges_find(ranges, range.first - (range.first > INT64_MIN)), end = first;
+    for (; end < ranges->count && ranges->items[end].first <= after; end++)
         range = (struct range){MIN(range.first, ranges->items[end].first),
                                MAX(range.last, ranges->items[end].last)};
     array_reserve(ranges, ranges->count + 1);
@@ -91,10 +93,10 @@ bool ranges_contain(const range_list *ranges, int64_t number)
 
 int64_t ranges_count(const range_list *ranges)
 {
-    int64_t count = 0;
+    __int128 count = 0;
     array_each (range, ranges)
-        count += range->last - range->first + 1;
-    return count;
+        count += (__int128)range->last - range->first + 1;
+    return (int64_t)MIN(count, INT64_MAX);
 }
 
 char *ranges_format(const range_list *ranges)
