@@ -14,6 +14,7 @@
 #include "format/archive/schema.h"
 #include "format/journal/journal.h"
 #include "format/payload/keep.h"
+#include "format/payload/store.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/process.h"
@@ -230,12 +231,25 @@ static char *seal_journals(const char *folder, bool may_write, bool job_is_over)
     return NULL;
 }
 
+/* A folder from a stranger may have links, through which sealing would write elsewhere. */
+static bool has_linked_part(const char *folder)
+{
+    static const char *const parts[] = {JOURNAL_FOLDER, ARCHIVE_NAME, PAYLOAD_FOLDER};
+    for (size_t i = 0; i < LENGTH_OF(parts); i++) {
+        SCOPED char *path = text_format("%s/%s", folder, parts[i]);
+        struct stat status;
+        if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+            return true;
+    }
+    return false;
+}
+
 char *seal_if_needed(const char *folder, bool job_is_over)
 {
     SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder), *mark = partial_mark(folder);
     if (is_sealed(folder) && !file_exists(journals))
         return text_copy(folder);
-    int lock = lock_journals(folder);
+    int lock = has_linked_part(folder) ? -1 : lock_journals(folder);
     char *sealed = is_up_to_date(folder) ? NULL : seal_journals(folder, lock >= 0, job_is_over);
     /* Someone else may have finished meanwhile, or been killed before tidying up. */
     if (!sealed && is_up_to_date(folder)) {
