@@ -21,6 +21,14 @@ static bool suits_outer_launcher(const struct replay_options *options, int start
            fail("-n says %" PRId64 " processes, but the launcher started %d", options->processes, started);
 }
 
+static bool suits_this_machine(const struct replay *replay)
+{
+    enum { MOST_RANKS_HERE = 4096 };
+    return replay->placement.kind != PLACED_HERE || replay->trace->ranks <= MOST_RANKS_HERE ||
+           fail("%d ranks are too many for one machine; give -n, --ranks, --hosts or --launcher",
+                replay->trace->ranks);
+}
+
 static bool find_programs(struct replay *replay)
 {
     const struct replay_options *options = replay->options;
@@ -64,7 +72,7 @@ static enum exit_status prepare(struct replay *replay)
     if (status != EXIT_FINE)
         return status;
     replay->workplace.ranks = replay->trace->ranks;
-    if (!find_programs(replay))
+    if (!suits_this_machine(replay) || !find_programs(replay))
         return EXIT_NOT_TRIED;
     status = make_plan(replay);
     if (status != EXIT_FINE)

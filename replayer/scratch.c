@@ -1,9 +1,11 @@
 #include "replayer/scratch.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "format/support/error.h"
@@ -50,6 +52,19 @@ static bool fill(int descriptor, const struct plan_space *space)
     return file_write_at(descriptor, bytes, (size_t)(held.high - held.low), (uint64_t)held.low);
 }
 
+static bool has_room(int descriptor, const struct plan_space *space)
+{
+    struct statvfs disk;
+    uint64_t bytes = 0;
+    for (int64_t i = 0; space && i < space->count; i++)
+        bytes += space->intervals[i].starts_filled
+                     ? (uint64_t)(space->intervals[i].high - space->intervals[i].low)
+                     : 0;
+    bool fits = fstatvfs(descriptor, &disk) != 0 || !disk.f_blocks || bytes <= disk.f_bavail * disk.f_frsize;
+    errno = fits ? errno : ENOSPC;
+    return fits;
+}
+
 static bool make_file(const struct plan *plan, const char *folder, int64_t number)
 {
     const struct plan_file *file = (const struct plan_file *)plan_at(plan, plan_header(plan)->files) + number;
@@ -57,8 +72,8 @@ static bool make_file(const struct plan *plan, const char *folder, int64_t numbe
         return true;
     SCOPED char *path = scratch_file_path(folder, number);
     int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool made = (descriptor >= 0 && ftruncate(descriptor, file->size) == 0 &&
-                 fill(descriptor, plan_at(plan, file->space))) ||
+    bool made = (descriptor >= 0 && has_room(descriptor, plan_at(plan, file->space)) &&
+                 ftruncate(descriptor, file->size) == 0 && fill(descriptor, plan_at(plan, file->space))) ||
                 fail("cannot make up a file of %s in %s: %m; choose another folder with --scratch",
                      text_bytes(file->size).text, folder);
     if (descriptor >= 0)
