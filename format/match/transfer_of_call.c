@@ -114,6 +114,9 @@ void transfer_read_unreadable(struct transfer *transfer, const struct call *call
 
 void transfer_read_event(struct transfer *transfer, const struct event *event, const struct call *call)
 {
+    /* Events are about a start of a persistent request, and every start would inherit these. */
+    if (transfer->is_pattern)
+        return;
     transfer->changed |= event->changed != 0;
     transfer->cancelled |= event->kind == EVENT_CANCELLED;
     if (event->kind == EVENT_SEND || event->kind == EVENT_COLLECTIVE_BEGIN) {
