@@ -223,7 +223,8 @@ static void post(struct matcher *matcher, const struct call *call)
             call->function->family != FAMILY_MATCHED_RECEIVE)
             channels_post(matcher, *transfer);
     size_t slot = (size_t)call->values[F_NEWMESSAGE] - H_FIRST_MADE;
-    if (!matcher->step.started.count || slot >= messages->count || !messages->items[slot])
+    if (!matcher->step.started.count || slot >= messages->count || !messages->items[slot] ||
+        messages->items[slot]->probe != matcher->step.started.items[0])
         return;
     if (matcher->ranks[call->rank].threaded && !matcher->ended)
         *array_push(&matcher->ranks[call->rank].probing) = transfer_retain(messages->items[slot]);
