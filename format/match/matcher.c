@@ -227,7 +227,8 @@ static void post(struct matcher *matcher, const struct call *call)
             call->function->family != FAMILY_MATCHED_RECEIVE)
             channels_post(matcher, *transfer);
     size_t slot = (size_t)call->values[F_NEWMESSAGE] - H_FIRST_MADE;
-    if (!matcher->step.started.count || slot >= messages->count || !messages->items[slot])
+    if (!matcher->step.started.count || slot >= messages->count || !messages->items[slot] ||
+        messages->items[slot]->probe != matcher->step.started.items[0])
         return;
     if (matcher->ranks[call->rank].threaded && !matcher->ended)
         *array_push(&matcher->ranks[call->rank].probing) = transfer_retain(messages->items[slot]);
@@ -272,6 +273,12 @@ static bool was_rejected(const struct call *call)
     return true;
 }
 
+static bool refuse(const struct matcher *matcher, const struct call *call)
+{
+    return fail("%s is damaged: call %" PRId64 " of rank %d, %s, makes no sense", matcher->trace->folder,
+                call->number, call->rank, call->function->name);
+}
+
 bool matcher_add(struct matcher *matcher, struct call *call)
 {
     struct match_step *step = &matcher->step;
@@ -287,12 +294,15 @@ bool matcher_add(struct matcher *matcher, struct call *call)
     step->is_invalid = membership && call_returned(call) && (!call->events.count || call->values[F_ERROR]) &&
                        !call_was_idle(call) && call_count_faults(call, vantage, &class);
     step->rejected = step->is_invalid || was_rejected(call) || call->values[F_SEVERED];
+    if (!matcher->ended && !call_is_within_limits(matcher, call))
+        return false;
     if (!call_is_well_formed(matcher, call, vantage))
-        return fail("%s is damaged: call %" PRId64 " of rank %d, %s, makes no sense", matcher->trace->folder,
-                    call->number, call->rank, call->function->name);
+        return refuse(matcher, call);
     post_probed(matcher, &matcher->ranks[call->rank].probing, call->entered);
     if (!step->rejected)
         interpret(matcher, call, membership, vantage);
+    if (step->is_absurd)
+        return refuse(matcher, call);
     MATCHER_TELL(matcher, call, call, step);
     if (!matcher->ended)
         last_wait_follow(matcher, call);

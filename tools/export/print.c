@@ -8,7 +8,7 @@
 
 enum { INDENT = 4, WIDTH = 110 };
 
-static const char loop_variables[DEEPEST_LOOP] = "ijm";
+static const char loop_variables[DEEPEST_LOOP] = {'i', 'j', 'm'};
 
 /* Appends "+ 3 * name" as a person would write it, with the product computed in a long where it must be. */
 static void append_product(char **sum, int64_t factor, const char *name)
@@ -165,6 +165,8 @@ static char *condition_for(const struct listing *listing, const bool *ranks)
 static void print_list(const struct listing *listing, const statement_list *statements, int depth, int loops,
                        FILE *output)
 {
+    if (!statements->count)
+        return;
     for (const struct statement *statement = statements->items, *end = statement + statements->count;
          statement < end;) {
         if (!statement->text) {
