@@ -8,6 +8,7 @@
 
 /* Many heartbeats, and more than the clocks of two nodes differ by once they are lined up. */
 #define SILENCE_NANOSECONDS INT64_C(3000000000)
+#define BRIEF_SILENCE_NANOSECONDS INT64_C(500000000)
 enum { HOSTS_NAMED = 4 };
 
 static void note_outlived(struct checker *checker, int rank)
@@ -50,8 +51,11 @@ void lost_find_silent(struct checker *checker)
 {
     const struct trace *trace = checker->trace;
     SCOPED int64_t *last_sign = NEW_ARRAY(int64_t, trace->nodes.count);
+    SCOPED bool *has_outlived_record = NEW_ARRAY(bool, trace->nodes.count);
     int64_t latest = 0;
     for (int rank = 0; rank < trace->ranks; rank++) {
+        has_outlived_record[trace->processes[rank].node] |=
+            checker->ranks[rank].is_lost && trace_ended(trace, rank, ENDING_KILLED);
         int64_t *sign = &last_sign[trace->processes[rank].node];
         latest = MAX(latest, trace_last_alive(trace, rank));
         /* A rank that says how it ended was not lost with its node. */
@@ -59,10 +63,13 @@ void lost_find_silent(struct checker *checker)
                     ? MAX(*sign, trace_last_alive(trace, rank))
                     : INT64_MAX;
     }
-    for (int rank = 0; rank < trace->ranks; rank++)
-        checker->ranks[rank].fell_silent =
-            trace_last_alive(trace, rank) > 0 &&
-            latest - last_sign[trace->processes[rank].node] > SILENCE_NANOSECONDS;
+    for (int rank = 0; rank < trace->ranks; rank++) {
+        int node = trace->processes[rank].node;
+        int64_t silence = trace_last_alive(trace, rank) > 0 ? latest - last_sign[node] : 0;
+        checker->ranks[rank].fell_silent = silence > SILENCE_NANOSECONDS;
+        /* If one rank is known to have run on after the node's records stop, the others are lost with it. */
+        checker->ranks[rank].is_lost |= has_outlived_record[node] && silence > BRIEF_SILENCE_NANOSECONDS;
+    }
 }
 
 bool lost_came_before(const struct checker *checker, int rank)

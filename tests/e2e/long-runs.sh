@@ -191,6 +191,7 @@ lost_node() {
         await 60 has_grown 500000
         copy_node earlier
         await "$limit" is_stuck
+        sleep 0.7 # the survivors outlive the node
         kill_job
         for copy in deleted rewound truncated; do cp -r trace $copy; done
         rm deleted/journal/[23].*

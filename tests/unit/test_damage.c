@@ -1,5 +1,6 @@
 /* Whatever happens to a file of a trace, the reading is the same, is marked as partial, or fails and names
  * it. */
+#include "tests/unit/refusals.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>

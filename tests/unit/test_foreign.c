@@ -2,6 +2,7 @@
 #include "format/archive/schema.h"
 #include "format/check/diagnosis.h"
 #include "format/support/files.h"
+#include "tests/unit/refusals.h"
 #include "tests/unit/unit.h"
 
 enum { RANKS = 4, THREAD = RANKS, GPU, LOCATIONS }; /* the last two belong to rank 0 */
@@ -491,13 +492,6 @@ TEST(records_that_make_no_sense_are_damage)
     SEND(3, 0, WORLD, UINT64_MAX);
     finish(false);
     expect_refusal("3.evt is damaged");
-}
-
-/* libotf2 does not give back what it had taken for a file that it refuses. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
-{
-    return "leak:otf2_archive_open\nleak:otf2_file_posix_open\n";
 }
 
 TEST(damaged_files_are_refused_or_read)

@@ -136,10 +136,11 @@ static bool try_without_ranks(struct reduction *reduction, size_t first, size_t 
     return is_better;
 }
 
-/* Leaves out each half, then each quarter, and so on, from the end. */
-static void search(struct reduction *reduction, size_t (*count)(const struct reduction *),
+/* Leaves out each half, then each quarter, and so on, from the end. Returns whether anything went. */
+static bool search(struct reduction *reduction, size_t (*count)(const struct reduction *),
                    bool (*try_without)(struct reduction *, size_t first, size_t end))
 {
+    int64_t before = reduction->improvements;
     for (size_t width = SIZE_MAX; width > 1 && reduction_goes_on(reduction);) {
         width = (MIN(width, count(reduction)) + 1) / 2;
         for (size_t end = count(reduction); end && reduction_goes_on(reduction); end -= MIN(end, width)) {
@@ -147,6 +148,7 @@ static void search(struct reduction *reduction, size_t (*count)(const struct red
             try_without(reduction, end - MIN(end, width), end);
         }
     }
+    return reduction->improvements > before;
 }
 
 static bool is_large(const struct unit *unit)
@@ -235,12 +237,11 @@ static void drop_settings(struct reduction *reduction)
 void reduce_fully(struct reduction *reduction)
 {
     guess_calls(reduction);
-    int64_t before;
-    do {
-        search(reduction, count_units, try_without_units);
-        before = reduction->improvements;
-        search(reduction, count_ranks, try_without_ranks);
-    } while (reduction->improvements > before && reduction_goes_on(reduction));
+    /* Ranks come first: once few calls are left, each rank may have one that is needed. */
+    search(reduction, count_ranks, try_without_ranks);
+    while (search(reduction, count_units, try_without_units) &&
+           search(reduction, count_ranks, try_without_ranks))
+        continue;
     if (reduction_goes_on(reduction))
         shrink_counts(reduction);
     if (reduction_goes_on(reduction))
