@@ -38,10 +38,10 @@ static void ask_for_world(word *group)
         ASK(Comm_group, abi.predefined[H_COMM_WORLD], (word)group);
         return;
     }
-    pthread_mutex_lock(&session.lock);
+    lock_take();
     const struct object *any = object_any(KIND_SESSION);
     word handle = any ? any->handle : abi.null_handles[KIND_SESSION];
-    pthread_mutex_unlock(&session.lock);
+    lock_release();
     ASK(Group_from_session_pset, handle, (word)PSET_WORLD, (word)group);
 }
 

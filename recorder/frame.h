@@ -29,6 +29,12 @@ static inline const struct vantage *frame_vantage(const struct frame *frame)
     return frame->comm ? &frame->comm->comm.vantage : &alone;
 }
 
+/* This changes nothing. It tells the compiler what shared code is about to read. */
+static inline void frame_restate_function(struct frame *frame, const struct function *function)
+{
+    frame->call.function = function;
+}
+
 static inline word frame_argument(const struct frame *frame, enum field_id id)
 {
     return frame->arguments[function_position(frame->call.function, id)];
@@ -42,18 +48,18 @@ static inline word frame_new_handle(const struct frame *frame, enum field_id id)
 
 /* A call takes the steps below in the order in which each file lists them. Those marked "locked" use the
  * tables that all threads share, and are short. The rest, which read payloads and ask the library, run side
- * by side. */
+ * by side. Each is given the call's function, which for a frequent one is a constant that the compiler folds. */
 
 /* arguments.c: any call's parameters, by the call table alone. */
-void arguments_read_inputs(struct frame *frame); /* locked */
-void arguments_read_results(struct frame *frame);
-void arguments_read_new_handles(struct frame *frame); /* locked */
+void arguments_read_inputs(struct frame *frame, const struct function *function); /* locked */
+void arguments_read_results(struct frame *frame, const struct function *function);
+void arguments_read_new_handles(struct frame *frame, const struct function *function); /* locked */
 
 /* operations.c: the traffic that a call starts, and that it completes. */
-void operations_describe(struct frame *frame); /* locked */
-void operations_begin(struct frame *frame);
-void operations_end(struct frame *frame, enum error_class error);
-void operations_retire(struct frame *frame, enum error_class error); /* locked */
+void operations_describe(struct frame *frame, const struct function *function); /* locked */
+void operations_begin(struct frame *frame, const struct function *function);
+void operations_end(struct frame *frame, const struct function *function, enum error_class error);
+void operations_retire(struct frame *frame, const struct function *function, enum error_class error); /* locked */
 
 /* payloads.c: hashes, or 0 for what cannot be read. A message received is `bytes` long. */
 int64_t payload_hash_sent(const struct operation *operation, struct event *bounds);
@@ -68,9 +74,9 @@ void files_note_after(struct frame *frame);
 void epochs_note_peers(struct frame *frame);
 
 /* lifetimes.c: the objects that a call makes, changes and frees. */
-void lifetimes_link(struct frame *frame); /* locked */
+void lifetimes_link(struct frame *frame, const struct function *function); /* locked */
 void lifetimes_learn(struct frame *frame);
-void lifetimes_end(struct frame *frame, struct journal_writer *journal, bool succeeded); /* locked */
+void lifetimes_end(struct frame *frame, const struct function *function, struct journal_writer *journal, bool succeeded); /* locked */
 
 /* comms.c: who belongs to a communicator, and which one it is on the other ranks. One that reaches outside
  * the job is left without members. */

@@ -6,12 +6,23 @@
 
 enum { SMALLEST_PAGE = 4096 };
 
-static _Thread_local sigjmp_buf *recovery;
+/* The compiler's own take a third of the time, but clang does not have them for all processors. */
+#ifdef __clang__
+typedef sigjmp_buf landing;
+#define mark_landing(landing) sigsetjmp(landing, 0)
+#define jump_to(landing) siglongjmp(landing, 1)
+#else
+typedef void *landing[5];
+#define mark_landing(landing) __builtin_setjmp(landing)
+#define jump_to(landing) __builtin_longjmp(landing, 1)
+#endif
+
+static _Thread_local landing *recovery;
 
 bool guard_run(void (*job)(void *context), void *context)
 {
-    sigjmp_buf here;
-    if (sigsetjmp(here, 0)) {
+    landing here;
+    if (mark_landing(here)) {
         recovery = NULL;
         return false;
     }
@@ -27,9 +38,9 @@ void guard_recover(const ucontext_t *interrupted)
 {
     if (!recovery)
         return;
-    /* Saving the mask at every sigsetjmp would cost a system call. */
+    /* Saving the mask at every landing would cost a system call. */
     pthread_sigmask(SIG_SETMASK, &interrupted->uc_sigmask, NULL);
-    siglongjmp(*recovery, 1);
+    jump_to(*recovery);
 }
 
 /* `span->low` is left at the byte that faulted. */

@@ -16,14 +16,14 @@ static int64_t next_tick(int64_t now)
     return session.last_tick = MAX(now, session.last_tick + 1);
 }
 
-static bool is_librarys_own(const struct stream *stream, void *caller)
+static OUT_OF_LINE bool is_librarys_own(const struct stream *stream, void *caller)
 {
     return stream->depth == MAX_CALL_DEPTH ||
            library_is_wrapped(stream->frames[stream->depth - 1]->call.function) ||
            !site_is_in_callback(caller);
 }
 
-static void prepare(struct stream *stream, struct frame *frame, void *caller, int64_t now)
+static void prepare(struct stream *stream, struct frame *frame, const struct function *function, void *caller, int64_t now)
 {
     struct call *call = &frame->call;
     int64_t calls = atomic_load_explicit(&session.calls, memory_order_relaxed);
@@ -32,18 +32,18 @@ static void prepare(struct stream *stream, struct frame *frame, void *caller, in
         segments_begin(&stream->journal, calls, frame->tick);
     atomic_store_explicit(&session.calls, calls + 1, memory_order_relaxed);
     if (mpirecord_replay_link.active) {
-        call_set(call, F_ORIGIN, this_origin.number);
-        call_set(call, F_ORIGIN_SITE, this_origin.site);
+        call_set_first(call, F_ORIGIN, this_origin.number);
+        call_set_first(call, F_ORIGIN_SITE, this_origin.site);
     } else {
-        call_set(call, F_SITE, site_of(caller, &stream->journal));
+        call_set_first(call, F_SITE, site_of(caller, &stream->journal));
     }
     frame->comm = NULL;
     frame->statuses = 0;
     frame->given.count = frame->requests.count = frame->made.count = 0;
     frame->started.count = frame->completed.count = 0;
-    arguments_read_inputs(frame);
-    operations_describe(frame);
-    lifetimes_link(frame);
+    arguments_read_inputs(frame, function);
+    operations_describe(frame, function);
+    lifetimes_link(frame, function);
 }
 
 static void set_writing(struct stream *stream, bool writing)
@@ -51,44 +51,45 @@ static void set_writing(struct stream *stream, bool writing)
     atomic_store_explicit(&stream->writing, writing, memory_order_release);
 }
 
-static void write_enter(struct stream *stream, struct frame *frame)
+static void write_enter(struct stream *stream, struct frame *frame, const struct function *function)
 {
     struct call *call = &frame->call;
-    operations_begin(frame);
+    operations_begin(frame, function);
     if (call->values[F_FILE] || call->values[F_NAME])
         files_note_before(frame);
-    if (call->values[F_WIN] && call->values[F_GROUP])
+    if (function->family == FAMILY_EPOCH && call->values[F_GROUP])
         epochs_note_peers(frame);
+    frame_restate_function(frame, function);
     frame->enter = journal_write(&stream->journal, RECORD_ENTER, call, (struct call_part){0}, frame->tick);
     frame->results = (struct call_part){call->present_count, call->events.count};
     set_writing(stream, false);
 }
 
 /* NULL if the call is not to be recorded. */
-static struct frame *enter(enum function_id id, word *arguments, void *const *entry_frame, void *caller,
+static struct frame *enter(const struct function *function, word *arguments, void *const *entry_frame, void *caller,
                            int64_t now)
 {
     struct frame *frame = NULL;
     if (this_stream && this_stream->is_asking)
         return NULL;
-    pthread_mutex_lock(&session.lock);
+    lock_take();
     struct stream *stream = !session.recording ? NULL : this_stream ? this_stream : session_take_stream();
     if (stream && !(stream->depth && is_librarys_own(stream, caller))) {
         if (!stream->frames[stream->depth])
             stream->frames[stream->depth] = NEW(struct frame);
         frame = stream->frames[stream->depth];
         frame->arguments = arguments;
-        call_reset(&frame->call, &function_table[id]);
+        call_reset(&frame->call, function);
         stream->is_asking = true;
-        prepare(stream, frame, caller, now);
+        prepare(stream, frame, function, caller, now);
         set_writing(stream, true);
     } else if (!stream && session.recording) {
         session_give_up();
     }
-    pthread_mutex_unlock(&session.lock);
+    lock_release();
     if (!frame)
         return NULL;
-    write_enter(stream, frame);
+    write_enter(stream, frame, function);
     stream->is_asking = false;
     if (stream->depth++ == 0)
         atomic_store_explicit(&stream->entry_frame, entry_frame, memory_order_release);
@@ -102,7 +103,7 @@ static void count(_Atomic int64_t *counter)
 }
 
 /* CLASS_OTHER stands in for a class that the standard does not name. */
-static enum error_class note_error(struct call *call, int error)
+static SELDOM enum error_class note_error(struct call *call, int error)
 {
     int class = 0;
     if (call->function->family == FAMILY_FINALIZE || ASK(Error_class, (word)error, (word) & class) != 0)
@@ -112,14 +113,13 @@ static enum error_class note_error(struct call *call, int error)
     return call->values[F_ERROR_CLASS] ? (enum error_class)call->values[F_ERROR_CLASS] : CLASS_OTHER;
 }
 
-static enum error_class read_outcome(struct frame *frame, int code)
+static enum error_class read_outcome(struct frame *frame, const struct function *function, int code)
 {
-    const struct function *function = frame->call.function;
     enum error_class error = code ? note_error(&frame->call, code) : CLASS_NONE;
     if (!error || (family_waits(function->family) && (error == CLASS_IN_STATUS || error == CLASS_TRUNCATE)))
-        arguments_read_results(frame);
-    operations_end(frame, error);
-    if (!error && frame->made.count)
+        arguments_read_results(frame, function);
+    operations_end(frame, function, error);
+    if (!error && (family_makes_comm(function->family) || function->family == FAMILY_NEW_TYPE) && frame->made.count)
         lifetimes_learn(frame);
     if (!error && frame->call.values[F_FILE])
         files_note_after(frame);
@@ -127,31 +127,33 @@ static enum error_class read_outcome(struct frame *frame, int code)
 }
 
 /* False if the recording has ended meanwhile. */
-static bool update_tables(struct stream *stream, struct frame *frame, enum error_class error, int64_t now)
+static bool update_tables(struct stream *stream, struct frame *frame, const struct function *function, enum error_class error, int64_t now)
 {
-    pthread_mutex_lock(&session.lock);
+    lock_take();
     if (stream->journal.failed && session.recording)
         session_give_up();
     bool recording = session.recording;
     if (recording) {
         frame->tick = next_tick(now);
         if (!error && frame->made.count)
-            arguments_read_new_handles(frame);
-        operations_retire(frame, error);
-        lifetimes_end(frame, &stream->journal, !error);
+            arguments_read_new_handles(frame, function);
+        operations_retire(frame, function, error);
+        lifetimes_end(frame, function, &stream->journal, !error);
+        frame_restate_function(frame, function);
         carryover_follow(session.carryover, &frame->call);
         set_writing(stream, true);
     }
-    pthread_mutex_unlock(&session.lock);
+    lock_release();
     return recording;
 }
 
-static void write_leave(struct stream *stream, struct frame *frame)
+static void write_leave(struct stream *stream, struct frame *frame, const struct function *function)
 {
     struct call *call = &frame->call;
-    if (call_was_idle(call)) {
+    frame_restate_function(frame, function);
+    if (call_of_was_idle(function, call)) {
         journal_write_idle(&stream->journal, &frame->enter, call, frame->results, frame->tick);
-        if (call->function->family != FAMILY_LOCAL)
+        if (function->family != FAMILY_LOCAL)
             count(&stream->polls);
     } else {
         journal_write(&stream->journal, RECORD_LEAVE, call, frame->results, frame->tick);
@@ -160,7 +162,7 @@ static void write_leave(struct stream *stream, struct frame *frame)
     set_writing(stream, false);
 }
 
-static void leave(struct frame *frame, int code)
+static void leave(struct frame *frame, const struct function *function, int code)
 {
     struct stream *stream = this_stream;
     if (--stream->depth == 0)
@@ -169,11 +171,11 @@ static void leave(struct frame *frame, int code)
         return;
     int64_t now = clock_tick();
     stream->is_asking = true;
-    if (update_tables(stream, frame, read_outcome(frame, code), now))
-        write_leave(stream, frame);
+    if (update_tables(stream, frame, function, read_outcome(frame, function, code), now))
+        write_leave(stream, frame, function);
     stream->is_asking = false;
     if (atomic_load_explicit(&stream->stack_wanted, memory_order_relaxed) &&
-        frame->call.function->family != FAMILY_LOCAL) {
+        function->family != FAMILY_LOCAL) {
         stack_take(&stream->polling_stack, STACK_DEPTH);
         stream->stack_wanted = false;
     }
@@ -182,13 +184,13 @@ static void leave(struct frame *frame, int code)
 static void note_finding(struct call *finding)
 {
     finding->function = &function_table[FN_FINDING]; /* the engine has a table of its own */
-    pthread_mutex_lock(&session.lock);
+    lock_take();
     if (session.recording && this_stream) {
         struct call_part all = {0}, none = {finding->present_count, 0};
         journal_write(&this_stream->journal, RECORD_ENTER, finding, all, next_tick(clock_tick()));
         journal_write(&this_stream->journal, RECORD_LEAVE, finding, none, next_tick(clock_tick()));
     }
-    pthread_mutex_unlock(&session.lock);
+    lock_release();
 }
 
 static struct origin *origin_of_thread(void)
@@ -199,7 +201,7 @@ static struct origin *origin_of_thread(void)
 EXPORTED struct replay_link mpirecord_replay_link = {.origin = origin_of_thread, .note = note_finding};
 
 /* Programs ask whether MPI is running before any library is loaded. */
-static word answer_without_library(enum function_id id, const word *arguments)
+static SELDOM word answer_without_library(enum function_id id, const word *arguments)
 {
     if ((id == FN_Initialized || id == FN_Finalized) && !library_handle()) {
         *(int *)arguments[0] = 0;
@@ -212,7 +214,7 @@ static word answer_without_library(enum function_id id, const word *arguments)
 
 /* The folder is named after the rank, so the first MPI_Init or MPI_Session_init goes on record after it
  * returns. */
-static word start_mpi(enum function_id id, mpi_function *next, word *arguments, void *const *entry_frame,
+static SELDOM word start_mpi(enum function_id id, mpi_function *next, word *arguments, void *const *entry_frame,
                       void *caller)
 {
     static _Atomic bool started;
@@ -223,31 +225,62 @@ static word start_mpi(enum function_id id, mpi_function *next, word *arguments, 
     int saved_errno = errno;
     bool recording =
         (int)result == 0 && session_start(id == FN_Session_init ? (const void *)arguments[2] : NULL);
-    struct frame *frame = recording ? enter(id, arguments, entry_frame, caller, began) : NULL;
+    struct frame *frame = recording ? enter(&function_table[id], arguments, entry_frame, caller, began) : NULL;
     if (frame) {
-        leave(frame, 0);
+        leave(frame, frame->call.function, 0);
         session_follow(frame->call.function);
     }
     errno = saved_errno;
     return result;
 }
 
-struct passage {
-    struct frame *frame;
-    int error;
-};
-
-/* Also runs when a C++ exception or a thread's cancellation passes through, with the error still at -1. */
-static void end_passage(struct passage *passage)
+static void finish(struct frame *frame, const struct function *function, int error)
 {
-    if (!passage->frame)
-        return;
-    leave(passage->frame, passage->error < 0 ? abi.error_classes[CLASS_OTHER] : passage->error);
-    const struct function *function = passage->frame->call.function;
-    if ((function->family == FAMILY_INIT || function->family == FAMILY_FINALIZE) &&
-        this_stream->journal.header && (!passage->error || function->id == FN_Finalize))
+    leave(frame, function, error);
+    if ((function->family == FAMILY_INIT || function->family == FAMILY_FINALIZE) && this_stream->journal.header &&
+        (!error || function->id == FN_Finalize))
         session_follow(function);
 }
+
+static SELDOM void finish_unwound(struct frame *frame)
+{
+    finish(frame, frame->call.function, abi.error_classes[CLASS_OTHER]);
+}
+
+/* Runs when a C++ exception or a thread's cancellation passes through. */
+static void notice_unwinding(struct frame *const *unfinished)
+{
+    if (*unfinished)
+        finish_unwound(*unfinished);
+}
+
+/* `described` are the arguments in the order of the function's parameters. */
+static word pass(const struct function *function, word *described, const word *arguments, mpi_function *next,
+                 void *const *entry_frame, void *caller)
+{
+    struct frame *frame = enter(function, described, entry_frame, caller, clock_tick());
+    __attribute__((cleanup(notice_unwinding))) struct frame *unfinished = frame;
+    word result = abi_call(next, arguments);
+    unfinished = NULL; /* NOLINT(clang-analyzer-deadcode.DeadStores): the cleanup reads it */
+    if (frame)
+        finish(frame, function, (int)result & INT32_MAX);
+    return result;
+}
+
+/* The functions that programs call most each get a copy of the whole path, without what does not apply. */
+#define FREQUENT_FUNCTIONS(each) \
+    each(Send) each(Recv) each(Sendrecv) each(Isend) each(Irecv) each(Wait) each(Waitall) each(Waitany) each(Test) \
+    each(Testall) each(Testany) each(Iprobe) each(Allreduce) each(Bcast) each(Comm_rank) each(Comm_size)
+
+#define DEFINE_PATH(name) \
+    static __attribute__((flatten, noinline)) word pass_##name(word *arguments, mpi_function *next, void *const *entry_frame, void *caller) \
+    { \
+        return pass(&function_table[FN_##name], arguments, arguments, next, entry_frame, caller); \
+    }
+FREQUENT_FUNCTIONS(DEFINE_PATH)
+
+#define LIST_PATH(name) [FN_##name] = pass_##name,
+static __typeof__(pass_Send) *const own_paths[FUNCTION_COUNT] = {FREQUENT_FUNCTIONS(LIST_PATH)};
 
 /* One of these is the first call of a module that does not know its library. */
 static bool is_introduction(enum function_id id)
@@ -256,7 +289,7 @@ static bool is_introduction(enum function_id id)
            function_table[id].family == FAMILY_INIT;
 }
 
-word intercept(enum function_id id, enum entrance entrance, word *arguments, void *const *entry_frame,
+static OUT_OF_LINE word pass_any(enum function_id id, enum entrance entrance, word *arguments, void *const *entry_frame,
                void *caller)
 {
     mpi_function *next = library_next(id, entrance);
@@ -264,16 +297,19 @@ word intercept(enum function_id id, enum entrance entrance, word *arguments, voi
         return answer_without_library(id, arguments);
     if (is_introduction(id))
         weak_references_mend();
-    if (!session.recording) {
-        if (function_table[id].family == FAMILY_INIT)
-            return start_mpi(id, next, arguments, entry_frame, caller);
-        return abi_call(next, arguments);
-    }
-    __attribute__((cleanup(end_passage))) struct passage passage = {
-        enter(id, arguments, entry_frame, caller, clock_tick()), -1};
-    word result = abi_call(next, arguments);
-    passage.error = (int)result & INT32_MAX;
-    return result;
+    if (session.recording)
+        return pass(&function_table[id], arguments, arguments, next, entry_frame, caller);
+    if (function_table[id].family == FAMILY_INIT)
+        return start_mpi(id, next, arguments, entry_frame, caller);
+    return abi_call(next, arguments);
+}
+
+word intercept(enum function_id id, enum entrance entrance, word *arguments, void *const *entry_frame,
+               void *caller)
+{
+    mpi_function *next = next_functions[entrance][id];
+    return next && own_paths[id] && session.recording ? own_paths[id](arguments, next, entry_frame, caller)
+                                                      : pass_any(id, entrance, arguments, entry_frame, caller);
 }
 
 word intercept_op_create_x(enum entrance entrance, const word *arguments, void *const *entry_frame,
@@ -283,19 +319,17 @@ word intercept_op_create_x(enum entrance entrance, const word *arguments, void *
     word as_standard[MAX_PARAMETERS] = {arguments[0], arguments[2], arguments[4]};
     if (!next)
         return answer_without_library(FN_Op_create, arguments);
-    __attribute__((cleanup(end_passage))) struct passage passage = {
-        session.recording ? enter(FN_Op_create, as_standard, entry_frame, caller, clock_tick()) : NULL, -1};
-    word result = abi_call(next, arguments);
-    passage.error = (int)result & INT32_MAX;
-    return result;
+    return session.recording ? pass(&function_table[FN_Op_create], as_standard, arguments, next, entry_frame, caller)
+                             : abi_call(next, arguments);
 }
 
-double intercept_wtime(enum entrance entrance, void *const *entry_frame, void *caller)
+__attribute__((flatten)) double intercept_wtime(enum entrance entrance, void *const *entry_frame, void *caller)
 {
+    const struct function *function = &function_table[FN_Wtime];
     double (*next)(void) = (double (*)(void))(void *)library_next(FN_Wtime, entrance);
-    struct frame *frame = session.recording ? enter(FN_Wtime, NULL, entry_frame, caller, clock_tick()) : NULL;
+    struct frame *frame = session.recording ? enter(function, NULL, entry_frame, caller, clock_tick()) : NULL;
     double now = next ? next() : 0;
     if (frame)
-        leave(frame, 0);
+        leave(frame, function, 0);
     return now;
 }

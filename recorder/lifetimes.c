@@ -1,7 +1,9 @@
 #include "recorder/frame.h"
 
-void lifetimes_link(struct frame *frame)
+void lifetimes_link(struct frame *frame, const struct function *function)
 {
+    if (!frame->made.count || (!frame->given.count && function->family != FAMILY_MATCHED_PROBE))
+        return;
     array_each (slot, &frame->made) {
         struct object *made = *slot;
         if (made->kind == KIND_COMM) /* its members are on record, so it does not need its parent */
@@ -13,7 +15,7 @@ void lifetimes_link(struct frame *frame)
     }
 }
 
-void lifetimes_learn(struct frame *frame)
+OUT_OF_LINE void lifetimes_learn(struct frame *frame)
 {
     struct call *call = &frame->call;
     if (family_makes_comm(call->function->family)) {
@@ -79,11 +81,9 @@ static void free_object(struct object *object, struct call *call)
     }
 }
 
-static void apply_effects(struct frame *frame, struct journal_writer *journal)
+static OUT_OF_LINE void define_made(struct frame *frame, struct journal_writer *journal)
 {
     struct call *call = &frame->call;
-    enum family family = call->function->family;
-    enum function_id id = function_id(call->function);
     array_each (made, &frame->made) {
         if ((*made)->next && (*made)->kind == KIND_TYPE)
             type_table_put(&object_types, (*made)->id,
@@ -94,27 +94,49 @@ static void apply_effects(struct frame *frame, struct journal_writer *journal)
             comm_write_definition(*made, call->values[F_COMM], journal);
         }
     }
-    if (family == FAMILY_SIZED_TYPE && call->values[F_NEWTYPE] == H_UNKNOWN)
+}
+
+static bool uses_up(const struct function *function, const struct object *given)
+{
+    return function_frees(function) || given->kind == KIND_MESSAGE;
+}
+
+static bool may_use_up(const struct function *function)
+{
+    return function_frees(function) || function->family == FAMILY_MATCHED_RECEIVE;
+}
+
+static void apply_effects(struct frame *frame, const struct function *function, struct journal_writer *journal)
+{
+    enum family family = function->family;
+    if (frame->made.count && !family_is_point_to_point(family))
+        define_made(frame, journal);
+    if (family == FAMILY_SIZED_TYPE && frame->call.values[F_NEWTYPE] == H_UNKNOWN)
         learn_sized_type(frame);
-    if (id == FN_Type_get_contents || id == FN_Type_get_contents_c)
+    if (function->id == FN_Type_get_contents || function->id == FN_Type_get_contents_c)
         learn_type_contents(frame);
     if (family == FAMILY_FREE && frame->requests.count)
         object_forget(frame->requests.items[0]);
-    array_each (given, &frame->given)
-        if (function_frees(call->function) || (*given)->kind == KIND_MESSAGE)
-            free_object(*given, call);
+    for (size_t i = 0; may_use_up(function) && i < frame->given.count; i++)
+        if (uses_up(function, frame->given.items[i]))
+            free_object(frame->given.items[i], &frame->call);
 }
 
-void lifetimes_end(struct frame *frame, struct journal_writer *journal, bool succeeded)
+static OUT_OF_LINE void forget_unmade(struct object *object)
+{
+    object_forget(object);
+}
+
+void lifetimes_end(struct frame *frame, const struct function *function, struct journal_writer *journal, bool succeeded)
 {
     if (succeeded)
-        apply_effects(frame, journal);
-    array_each (made, &frame->made)
-        if (!(*made)->next)
-            object_forget(*made);
-    array_each (request, &frame->requests)
-        (*request)->claimed = false;
-    array_each (given, &frame->given)
-        if (function_frees(frame->call.function) || (*given)->kind == KIND_MESSAGE)
-            (*given)->claimed = false;
+        apply_effects(frame, function, journal);
+    for (size_t i = 0; i < frame->made.count; i++)
+        if (!frame->made.items[i]->next)
+            forget_unmade(frame->made.items[i]);
+    for (size_t i = 0; i < frame->requests.count; i++)
+        frame->requests.items[i]->claimed = false;
+    for (size_t i = 0; may_use_up(function) && i < frame->given.count; i++)
+        if (uses_up(function, frame->given.items[i]))
+            frame->given.items[i]->claimed = false;
 }

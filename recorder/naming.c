@@ -67,10 +67,9 @@ void naming_save(bool is_dying)
     int claim = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (claim >= 0) {
         close(claim);
-        /* A thread that has crashed may hold the lock for ever. */
-        if (pthread_mutex_trylock(&session.lock) == 0) {
+        if (lock_borrow(1)) {
             sites_list_all(&places);
-            pthread_mutex_unlock(&session.lock);
+            lock_release();
         }
         write_symbols(path, &places);
     } else if (is_dying) {

@@ -10,11 +10,10 @@ type_table object_types;
 
 static struct object predefined[PREDEFINED_END];
 /* Objects are used again with their arrays, so the usual path allocates nothing. */
-static object_list made[HANDLE_KINDS], spare[HANDLE_KINDS];
+static object_list all_made[HANDLE_KINDS], spare[HANDLE_KINDS];
 
 void objects_start(void)
 {
-    function_digests_make();
     for (int id = 0; id < PREDEFINED_END; id++) {
         struct object *object = &predefined[id];
         *object =
@@ -80,9 +79,9 @@ struct object *object_new(enum kind kind)
     } else if (spare[kind].count) {
         object = spare[kind].items[--spare[kind].count];
     } else {
-        object = *array_push(&made[kind]) = NEW(struct object);
+        object = *array_push(&all_made[kind]) = NEW(struct object);
         object->kind = kind;
-        object->id = H_FIRST_MADE + (int64_t)made[kind].count - 1;
+        object->id = H_FIRST_MADE + (int64_t)all_made[kind].count - 1;
     }
     object->holders = 1;
     return object;
@@ -112,7 +111,7 @@ void object_use(struct object *user, struct object *used)
     }
 }
 
-void operations_clear(operation_list *operations)
+OUT_OF_LINE void operations_clear(operation_list *operations)
 {
     array_each (operation, operations)
         exchange_release(&operation->exchange);
@@ -127,7 +126,8 @@ static void clear(struct object *object)
         topology_release(object->comm.vantage.topology);
         object->comm.vantage = (struct vantage){0};
     }
-    operations_clear(&object->reads);
+    if (object->reads.count)
+        operations_clear(&object->reads);
     exchange_release(&object->operation.exchange);
     object->operation.function = NULL;
     object->state = 0;
@@ -175,7 +175,7 @@ void object_forget(struct object *object)
 
 const struct object *object_any(enum kind kind)
 {
-    array_each (object, &made[kind])
+    array_each (object, &all_made[kind])
         if ((*object)->next && !(*object)->claimed)
             return *object;
     return NULL;
@@ -183,5 +183,5 @@ const struct object *object_any(enum kind kind)
 
 const object_list *objects_made(enum kind kind)
 {
-    return &made[kind];
+    return &all_made[kind];
 }

@@ -2,6 +2,7 @@
 #include "recorder/frame.h"
 #include "recorder/guard.h"
 #include "recorder/session.h"
+#include "recorder/status.h"
 
 static bool is_peer(const struct object *comm, int64_t rank)
 {
@@ -29,23 +30,25 @@ static bool has_valid_peer(const struct operation *operation, const struct funct
            (operation->peer == C_ROOT && family_has_root(function->family));
 }
 
-static void describe(struct operation *operation, const struct frame *frame)
+static void describe(struct operation *operation, struct frame *frame, const struct function *function)
 {
     const struct call *call = &frame->call;
-    const struct object *message = call->values[F_MESSAGE] ? given_of_kind(frame, KIND_MESSAGE) : NULL;
+    const struct object *message =
+        function->family == FAMILY_MATCHED_RECEIVE ? given_of_kind(frame, KIND_MESSAGE) : NULL;
     operation->comm = message ? message->operation.comm : frame->comm;
     operation->function = NULL;
-    if ((!operation->comm && !family_accesses(call->function->family)) ||
+    frame_restate_function(frame, function);
+    if ((!operation->comm && !family_accesses(function->family)) ||
         !exchange_of_call(&operation->exchange, call, &object_types,
                           operation->comm ? &operation->comm->comm.vantage : frame_vantage(frame)))
         return;
     operation->peer = call_either(call, F_DEST, F_ROOT) | call->values[F_TARGET];
-    if (call->function->forms & FORM_PARTITIONED)
+    if (function->forms & FORM_PARTITIONED)
         operation->peer |= call->values[F_SOURCE];
     operation->tag = call_either(call, F_TAG, F_SENDTAG);
-    operation->bounds_inputs = handle_is_predefined(call->values[F_OP], KIND_OP);
-    if (has_valid_peer(operation, call->function))
-        operation->function = call->function;
+    operation->bounds_inputs = !family_is_point_to_point(function->family) && handle_is_predefined(call->values[F_OP], KIND_OP);
+    if (has_valid_peer(operation, function))
+        operation->function = function;
 }
 
 static void start(struct frame *frame, struct object *request)
@@ -54,6 +57,23 @@ static void start(struct frame *frame, struct object *request)
         return;
     request->state |= OBJECT_ACTIVE;
     *array_push(&frame->started) = request;
+}
+
+static bool has_operation(const struct function *function)
+{
+    enum family family = function->family;
+    return family_is_point_to_point(family) || family_is_collective(family) || family_accesses(family);
+}
+
+/* Whether it has one that no request stands for. */
+static bool has_own_operation(const struct function *function)
+{
+    return has_operation(function) && !(function->forms & (FORM_NONBLOCKING | FORM_PERSISTENT));
+}
+
+static bool may_complete_reads(const struct function *function)
+{
+    return function->forms & FORM_COMPLETES || function->family == FAMILY_SPLIT_END;
 }
 
 static bool completes_later(const struct function *function)
@@ -74,26 +94,25 @@ static void take_pending_reads(struct frame *frame, struct object *owner)
     owner->reads.count = kept;
 }
 
-void operations_describe(struct frame *frame)
+void operations_describe(struct frame *frame, const struct function *function)
 {
-    const struct function *function = frame->call.function;
     enum family family = function->family;
     if (family == FAMILY_START) {
         array_each (request, &frame->requests)
             start(frame, *request);
     } else if (family == FAMILY_CANCEL && object_is_made(frame->requests.items[0])) {
         frame->requests.items[0]->state |= OBJECT_CANCELLING;
-    } else if ((function->forms & FORM_COMPLETES || family == FAMILY_SPLIT_END) && window_or_file(frame)) {
+    } else if (may_complete_reads(function) && window_or_file(frame)) {
         take_pending_reads(frame, window_or_file(frame));
     }
-    if (!family_is_point_to_point(family) && !family_is_collective(family) && !family_accesses(family))
+    if (!has_operation(function))
         return;
     if (frame->comm && family_is_collective(family))
         frame->comm->comm.collectives++;
     struct object *request = function->forms & (FORM_NONBLOCKING | FORM_PERSISTENT)
                                  ? frame->made.items[frame->made.count - 1]
                                  : NULL;
-    describe(request ? &request->operation : &frame->operation, frame);
+    describe(request ? &request->operation : &frame->operation, frame, function);
     if (function->forms & FORM_PERSISTENT)
         request->state |= OBJECT_PERSISTENT;
     else if (request)
@@ -107,14 +126,15 @@ static void keep(const struct event *event, const struct buffer *buffer, int64_t
         keeping_add(event->hash, buffer, bytes);
 }
 
-static void begin(struct operation *operation, struct call *call, int64_t request)
+static void begin(struct operation *operation, const struct function *function, struct call *call, int64_t request)
 {
     const struct exchange *exchange = &operation->exchange;
-    enum family family = operation->function->family;
+    enum family family = function->family;
+    bool sends = family != FAMILY_RECEIVE && exchange->send.count, receives = family != FAMILY_SEND && exchange->receive.count;
     struct event *event = NULL;
     if (family_is_collective(family)) {
         event = call_add_event(call, EVENT_COLLECTIVE_BEGIN, request);
-    } else if (family_is_point_to_point(family) && exchange->send.count) {
+    } else if (family_is_point_to_point(family) && sends) {
         event = call_add_event(call, EVENT_SEND, request);
         event->comm = operation->comm->id;
         event->peer = operation->peer;
@@ -123,7 +143,7 @@ static void begin(struct operation *operation, struct call *call, int64_t reques
     }
     operation->sent_hash = 0;
     /* Partitions are filled in after the start. */
-    if (exchange->send.count && !(operation->function->forms & FORM_PARTITIONED)) {
+    if (sends && !(function->forms & FORM_PARTITIONED)) {
         operation->sent_hash = payload_hash_sent(operation, event);
         if (!operation->sent_hash)
             payload_note_unreadable(call, &exchange->send);
@@ -133,32 +153,26 @@ static void begin(struct operation *operation, struct call *call, int64_t reques
             call_set(call, F_WRITTEN_HASH, operation->sent_hash);
         keep(event, &exchange->send, INT64_MAX);
     }
-    if (exchange->receive.count && !exchange->result_undefined &&
+    if (receives && !exchange->result_undefined &&
         !guard_can_read_ends(buffer_span(&exchange->receive)))
         payload_note_unreadable(call, &exchange->receive);
-    if (family_is_point_to_point(family) && exchange->receive.count && request)
+    if (family_is_point_to_point(family) && receives && request)
         call_add_event(call, EVENT_RECEIVE_POSTED, request);
 }
 
-void operations_begin(struct frame *frame)
+void operations_begin(struct frame *frame, const struct function *function)
 {
-    array_each (request, &frame->started)
-        if ((*request)->operation.function)
-            begin(&(*request)->operation, &frame->call, (*request)->id);
-    if (frame->operation.function)
-        begin(&frame->operation, &frame->call, H_NULL);
-}
-
-static int status_field(word status, size_t offset)
-{
-    return *(const int *)(status + offset);
-}
-
-static int64_t status_bytes(word status)
-{
-    int64_t bytes = 0;
-    ASK(Get_elements_x, status, abi.predefined[H_BYTE], (word)&bytes);
-    return MAX(bytes, 0);
+    if (has_own_operation(function)) {
+        if (frame->operation.function)
+            begin(&frame->operation, function, &frame->call, H_NULL);
+        return;
+    }
+    bool starts_others = function->family == FAMILY_START;
+    for (size_t i = 0; (starts_others || has_operation(function)) && i < frame->started.count; i++) {
+        struct operation *operation = &frame->started.items[i]->operation;
+        if (operation->function)
+            begin(operation, starts_others ? operation->function : function, &frame->call, frame->started.items[i]->id);
+    }
 }
 
 /* Changing a buffer that is still being sent is the application's fault, and must not pass for the
@@ -169,12 +183,12 @@ static bool sender_changed_buffer(const struct operation *operation)
            payload_hash_sent(operation, NULL) != operation->sent_hash;
 }
 
-static void end_collective(const struct operation *operation, struct call *call, int64_t request, bool failed)
+static void end_collective(const struct operation *operation, const struct function *function, struct call *call, int64_t request, bool failed)
 {
     struct event *event = call_add_event(call, EVENT_COLLECTIVE_END, request);
     event->comm = operation->comm->id;
-    event->peer = family_has_root(operation->function->family) ? operation->peer : -1;
-    event->collective = schema_collective(operation->function);
+    event->peer = family_has_root(function->family) ? operation->peer : -1;
+    event->collective = schema_collective(function);
     event->sent_bytes = buffer_bytes(&operation->exchange.send);
     event->bytes = buffer_bytes(&operation->exchange.receive);
     event->changed = request && sender_changed_buffer(operation);
@@ -183,22 +197,23 @@ static void end_collective(const struct operation *operation, struct call *call,
     keep(event, &operation->exchange.receive, INT64_MAX);
 }
 
-static void end_receive(const struct operation *operation, struct call *call, int64_t request, word status,
+static void end_receive(const struct operation *operation, const struct function *function, struct call *call, int64_t request, word status,
                         bool failed)
 {
     struct event *event = call_add_event(call, EVENT_RECEIVE, request);
     /* The standard does not say what the status of a partitioned receive holds. */
-    bool is_whole = operation->function->forms & FORM_PARTITIONED;
+    bool is_whole = function->forms & FORM_PARTITIONED;
     event->comm = operation->comm->id;
     event->peer = is_whole ? operation->peer : status_field(status, abi.status_source);
     event->tag = is_whole ? operation->tag : status_field(status, abi.status_tag);
-    event->bytes = is_whole ? block_bytes(operation->exchange.receive.first) : status_bytes(status);
+    int64_t room = block_bytes(operation->exchange.receive.first);
+    event->bytes = is_whole ? room : status_bytes_within(status, failed ? INT64_MAX : room);
     if (!failed)
         event->hash = payload_hash_received(operation, event->bytes);
     keep(event, &operation->exchange.receive, event->bytes);
 }
 
-static void end_read(const struct operation *operation, struct call *call, word status)
+static OUT_OF_LINE void end_read(const struct operation *operation, struct call *call, word status)
 {
     bool may_be_short = operation->function->family == FAMILY_READ && status;
     if (operation->exchange.receive.count)
@@ -206,12 +221,11 @@ static void end_read(const struct operation *operation, struct call *call, word 
                     payload_hash_received(operation, may_be_short ? status_bytes(status) : INT64_MAX));
 }
 
-static void end(const struct operation *operation, struct call *call, int64_t request, word status,
+static void end(const struct operation *operation, const struct function *function, struct call *call, int64_t request, word status,
                 bool failed)
 {
-    const struct function *function = operation->function;
     if (family_is_collective(function->family)) {
-        end_collective(operation, call, request, failed);
+        end_collective(operation, function, call, request, failed);
     } else if (family_accesses(function->family)) {
         end_read(operation, call, status);
     } else {
@@ -222,8 +236,8 @@ static void end(const struct operation *operation, struct call *call, int64_t re
         else if (done)
             done->changed = sender_changed_buffer(operation);
         keep(done, &operation->exchange.send, INT64_MAX);
-        if (operation->exchange.receive.count && status)
-            end_receive(operation, call, request, status, failed);
+        if (function->family != FAMILY_SEND && operation->exchange.receive.count && status)
+            end_receive(operation, function, call, request, status, failed);
     }
 }
 
@@ -238,7 +252,7 @@ static void complete(struct object *request, struct call *call, word status, boo
     if (request->state & OBJECT_CANCELLING)
         ASK(Test_cancelled, status, (word)&cancelled);
     if (!cancelled)
-        end(operation, call, request->id, status, failed);
+        end(operation, operation->function, call, request->id, status, failed);
     else if (operation->exchange.send.count || operation->exchange.receive.count)
         call_add_event(call, EVENT_CANCELLED, request->id);
 }
@@ -275,19 +289,21 @@ static bool happened(enum error_class error)
     return !error || error == CLASS_TRUNCATE || error == CLASS_IN_STATUS;
 }
 
-void operations_end(struct frame *frame, enum error_class error)
+void operations_end(struct frame *frame, const struct function *function, enum error_class error)
 {
     struct call *call = &frame->call;
-    enum family family = call->function->family;
+    enum family family = function->family;
     /* A file that cannot be opened is an outcome that all members share. */
-    if (frame->operation.function && (happened(error) || family == FAMILY_NEW_FILE) &&
-        !completes_later(call->function))
-        end(&frame->operation, call, H_NULL, frame->statuses, error != 0);
-    if (!happened(error) || call_was_idle(call))
+    if (has_own_operation(function) && frame->operation.function && (happened(error) || family == FAMILY_NEW_FILE) &&
+        !completes_later(function))
+        end(&frame->operation, function, call, H_NULL, frame->statuses, error != 0);
+    if (!happened(error) || call_of_was_idle(function, call))
         return;
-    array_each (read, &frame->reads)
-        end_read(read, call, frame->statuses);
+    if (may_complete_reads(function))
+        array_each (read, &frame->reads)
+            end_read(read, call, frame->statuses);
     if (family_waits(family)) {
+        frame_restate_function(frame, function);
         complete_requests(frame, error);
     } else if (family == FAMILY_PROBE || family == FAMILY_MATCHED_PROBE) {
         note_probe(frame);
@@ -300,24 +316,26 @@ void operations_end(struct frame *frame, enum error_class error)
     }
 }
 
-void operations_retire(struct frame *frame, enum error_class error)
+void operations_retire(struct frame *frame, const struct function *function, enum error_class error)
 {
-    const struct function *function = frame->call.function;
     struct operation *own = &frame->operation;
     if (own->function && completes_later(function) && !error && window_or_file(frame)) {
         *array_push(&window_or_file(frame)->reads) = *own;
         own->exchange = (struct exchange){0};
     }
-    own->function = NULL;
-    exchange_release(&own->exchange);
-    operations_clear(&frame->reads);
+    if (has_own_operation(function)) {
+        own->function = NULL;
+        exchange_release(&own->exchange);
+    }
+    if (may_complete_reads(function))
+        operations_clear(&frame->reads);
     enum error_class class = CLASS_NONE;
     if (frame->comm && family_is_collective(function->family) && function->family != FAMILY_NEW_FILE &&
         (!happened(error) ||
          (!frame->call.events.count && call_count_faults(&frame->call, frame_vantage(frame), &class))))
         frame->comm->comm.collectives--; /* the other members know nothing of it */
-    array_each (slot, &frame->completed) {
-        struct object *request = *slot;
+    for (size_t i = 0; family_waits(function->family) && i < frame->completed.count; i++) {
+        struct object *request = frame->completed.items[i];
         request->state &= ~(unsigned)(OBJECT_ACTIVE | OBJECT_CANCELLING);
         if (!(request->state & OBJECT_PERSISTENT) && !(function->forms & FORM_PEEK))
             object_forget(request);

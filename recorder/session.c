@@ -16,8 +16,9 @@
 #include "recorder/evidence.h"
 #include "recorder/library.h"
 #include "recorder/shelter.h"
+#include "recorder/status.h"
 
-struct session session = {.lock = PTHREAD_MUTEX_INITIALIZER};
+struct session session;
 _Thread_local struct stream *this_stream;
 
 static struct journal_clock first_clock;
@@ -40,10 +41,10 @@ int64_t session_prepare(void)
 
 static void release_stream(void *stream)
 {
-    pthread_mutex_lock(&session.lock);
+    lock_take();
     ((struct stream *)stream)->taken = ((struct stream *)stream)->depth > 0;
     this_stream = NULL;
-    pthread_mutex_unlock(&session.lock);
+    lock_release();
 }
 
 static struct stream *add_stream(const struct journal_writer *journal)
@@ -88,12 +89,11 @@ struct stream *session_take_stream(void)
     return this_stream = stream;
 }
 
-/* A child must neither write into its parent's journals nor keep them looking alive. The thread that held the
- * lock is not there to release it. */
+/* A child must neither write into its parent's journals nor keep them looking alive. */
 static void forget_in_child(void)
 {
     session.recording = awaits_exit = false;
-    pthread_mutex_init(&session.lock, NULL);
+    lock_reset_in_child();
     for (int i = 0; i < session.stream_count; i++)
         journal_abandon(&session.streams[i]->journal);
 }
@@ -128,7 +128,7 @@ static void finish(void)
     /* This may take long, so it comes while the journals still show that the rank lives. */
     if (session.recording && !circumstances_keep_only_failures())
         keeping_finish();
-    pthread_mutex_lock(&session.lock);
+    lock_take();
     bool was_recording = session.recording;
     session.recording = false;
     for (int i = 0; i < session.stream_count; i++)
@@ -141,7 +141,7 @@ static void finish(void)
         obstacle = text_copy(error_message());
     for (int i = 0; i < session.stream_count; i++)
         journal_close(&session.streams[i]->journal);
-    pthread_mutex_unlock(&session.lock);
+    lock_release();
     if (!was_recording)
         return;
     keeping_stop();
@@ -254,13 +254,14 @@ bool session_start(const void *mpi_session)
     if (circumstances_keep_payloads())
         keeping_start(circumstances_cap() / 2);
     session.carryover = carryover_new();
+    status_start();
     objects_start();
     comms_start(session.rank, session.size);
     pthread_key_create(&stream_key, release_stream);
     pthread_atfork(NULL, NULL, forget_in_child);
     on_exit(note_exit, NULL);
     evidence_start();
-    session.recording = true;
+    is_favourite_thread = session.recording = true;
     upkeep_report();
     watchdog_start();
     return true;

@@ -6,6 +6,7 @@
 #include "format/cut/carryover.h"
 #include "format/version.h"
 #include "recorder/frame.h"
+#include "recorder/lock.h"
 #include "recorder/replay_link.h"
 #include "recorder/stack.h"
 
@@ -27,7 +28,6 @@ struct stream {
 
 struct session {
     _Atomic bool recording;
-    pthread_mutex_t lock; /* over the tables that threads share */
     int rank, size;
     _Atomic bool has_world; /* it is between MPI_Init and MPI_Finalize */
     bool keeps_payloads;

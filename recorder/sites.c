@@ -34,7 +34,7 @@ static enum owner owner_of(const struct module *module)
     return text_starts_with(name, "libmpi") && binds ? BINDING : APPLICATION;
 }
 
-static struct place *place_of(void *caller)
+static OUT_OF_LINE struct place *place_of(void *caller)
 {
     struct place *place = map_get(&places, (uintptr_t)caller);
     if (place)
@@ -65,7 +65,7 @@ static struct place *outer_place(struct place *innermost, bool skip_library)
     return innermost;
 }
 
-int64_t site_of(void *caller, struct journal_writer *journal)
+static OUT_OF_LINE int64_t find_site(void *caller, struct journal_writer *journal)
 {
     struct place *place = place_of(caller);
     if (place->owner != APPLICATION)
@@ -77,6 +77,12 @@ int64_t site_of(void *caller, struct journal_writer *journal)
         session_define(journal, RECORD_SITE, &place->definition);
     }
     return place->site;
+}
+
+int64_t site_of(void *caller, struct journal_writer *journal)
+{
+    const struct place *known = map_get(&places, (uintptr_t)caller);
+    return known && known->owner == APPLICATION && known->site ? known->site : find_site(caller, journal);
 }
 
 bool site_is_in_callback(void *caller)

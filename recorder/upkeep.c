@@ -6,7 +6,7 @@
 #include "recorder/evidence.h"
 #include "recorder/session.h"
 
-enum { PATIENCE_NAPS = 1000, NAP_MICROSECONDS = 10 };
+enum { PATIENCE_MILLISECONDS = 1000, PATIENCE_NAPS = 1000, NAP_MICROSECONDS = 10 };
 
 bool upkeep_rescue(const void *address)
 {
@@ -24,20 +24,17 @@ bool upkeep_is_by_plain_writes(void)
     return false;
 }
 
-/* A thread that has crashed may hold the lock, or be writing, for ever. */
+/* A thread that has crashed may be writing for ever. */
 static bool copy_window(struct stream *stream, record_list *copy)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    if (pthread_mutex_timedlock(&session.lock, &deadline) != 0)
+    if (!lock_borrow(PATIENCE_MILLISECONDS))
         return false;
     for (int waited = 0; stream->writing && waited < PATIENCE_NAPS; waited++)
         usleep(NAP_MICROSECONDS);
     bool holds_still = !stream->writing || evidence_is_of_death();
     if (holds_still)
         journal_copy_window(&stream->journal, copy);
-    pthread_mutex_unlock(&session.lock);
+    lock_release();
     return holds_still;
 }
 

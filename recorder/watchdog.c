@@ -127,6 +127,7 @@ static void *keep_watch(void *unused)
 {
     static struct watch watch;
     (void)unused;
+    lock_allow_shortcut();
     while (running && session.recording) {
         if (!rings_within_beat()) {
             clock_refine(&session.streams[0]->journal.header->clock);

@@ -9,20 +9,20 @@ void call_release(struct call *call)
     memset(call, 0, sizeof *call);
 }
 
-void call_copy(struct call *to, const struct call *from)
+SELDOM void call_copy(struct call *to, const struct call *from)
 {
     struct call storage = *to;
     *to = *from;
     to->pool = storage.pool;
     to->events = storage.events;
     to->pool.count = to->events.count = 0;
-    array_each (word, &from->pool)
-        *array_push(&to->pool) = *word;
+    array_each (item, &from->pool)
+        *array_push(&to->pool) = *item;
     array_each (event, &from->events)
         *array_push(&to->events) = *event;
 }
 
-void call_unset(struct call *call, enum field_id id)
+SELDOM void call_unset(struct call *call, enum field_id id)
 {
     uint8_t *at = memchr(call->present, (int)id, call->present_count);
     if (at)
@@ -46,7 +46,7 @@ int64_t *call_set_list(struct call *call, enum field_id id, int64_t length)
     return add_to_pool(call, id, length, (size_t)length);
 }
 
-void call_append(struct call *call, enum field_id id, int64_t item)
+OUT_OF_LINE void call_append(struct call *call, enum field_id id, int64_t item)
 {
     int64_t place = call->values[id], length = call_list(call, id).length;
     if (place && (size_t)(place + length) == call->pool.count) {
@@ -59,7 +59,7 @@ void call_append(struct call *call, enum field_id id, int64_t item)
     items[length] = item;
 }
 
-void call_set_bytes(struct call *call, enum field_id id, const void *bytes, size_t size)
+OUT_OF_LINE void call_set_bytes(struct call *call, enum field_id id, const void *bytes, size_t size)
 {
     char *room = (char *)add_to_pool(call, id, (int64_t)size, size / sizeof(int64_t) + 1);
     memcpy(room, bytes, size);

@@ -70,6 +70,15 @@ void call_copy(struct call *to, const struct call *from);
 
 void call_unset(struct call *call, enum field_id id);
 
+/* For a field that is sure to be absent. */
+static inline void call_set_first(struct call *call, enum field_id id, int64_t value)
+{
+    if (value) {
+        call->present[call->present_count++] = (uint8_t)id;
+        call->values[id] = value;
+    }
+}
+
 static inline void call_set(struct call *call, enum field_id id, int64_t value)
 {
     if (!call->values[id]) {
@@ -130,11 +139,17 @@ static inline bool call_returned(const struct call *call)
     return !call->values[F_UNFINISHED];
 }
 
-/* Whether this is a poll that found nothing, or a look at the clock. */
+/* Whether this is a poll that found nothing, or a look at the clock. The first is for those who have the
+ * call's function at hand. */
+static inline bool call_of_was_idle(const struct function *function, const struct call *call)
+{
+    return function->forms & FORM_POLL && !call->values[F_FLAG] && !call->values[F_OUTCOUNT] &&
+           !call->values[F_ERROR] && call_returned(call);
+}
+
 static inline bool call_was_idle(const struct call *call)
 {
-    return call->function->forms & FORM_POLL && !call->values[F_FLAG] && !call->values[F_OUTCOUNT] &&
-           !call->values[F_ERROR] && call_returned(call);
+    return call_of_was_idle(call->function, call);
 }
 
 /* Whether a number of that kind has 64 bits among the function's parameters, or is an int. */

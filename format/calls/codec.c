@@ -8,7 +8,7 @@ size_t codec_room_needed(const struct call *call, struct call_part part)
            (call->events.count - part.first_event) * (3 + EVENT_WORDS * NUMBER_ROOM);
 }
 
-static uint8_t *put_pooled(uint8_t *to, struct list list, bool is_text)
+static OUT_OF_LINE uint8_t *put_pooled(uint8_t *to, struct list list, bool is_text)
 {
     to = codec_put_number(to, list.length);
     if (is_text)

@@ -14,6 +14,7 @@ static const struct side receive_side = {F_RECVBUF,    F_RECVCOUNT, F_RECVTYPE,
                                          F_RECVCOUNTS, F_RDISPLS,   F_RECVTYPES};
 
 struct reading {
+    const struct function *function;
     const struct call *call;
     const type_table *types;
     const struct vantage *vantage;
@@ -39,8 +40,8 @@ static struct buffer single(struct block block)
 static struct block side_block(struct reading *reading, const struct side *side)
 {
     const struct call *call = reading->call;
-    int64_t count = call->function->forms & FORM_SINGLE ? 1 : call_either(call, side->count, F_COUNT);
-    if (call->function->forms & FORM_PARTITIONED &&
+    int64_t count = reading->function->forms & FORM_SINGLE ? 1 : call_either(call, side->count, F_COUNT);
+    if (reading->function->forms & FORM_PARTITIONED &&
         __builtin_mul_overflow(count, call->values[F_PARTITIONS], &count))
         count = -1;
     return checked_block(reading, call_either(call, side->address, F_BUF), count,
@@ -49,13 +50,13 @@ static struct block side_block(struct reading *reading, const struct side *side)
 
 static bool has_peer(const struct reading *reading, const struct side *side, int block)
 {
-    return vantage_peer_of_block(reading->vantage, reading->call->function, side == &send_side, block) >= 0;
+    return vantage_peer_of_block(reading->vantage, reading->function, side == &send_side, block) >= 0;
 }
 
 static struct buffer irregular(struct reading *reading, const struct side *side, int size)
 {
     const struct call *call = reading->call;
-    bool typed = call->function->forms & FORM_W;
+    bool typed = reading->function->forms & FORM_W;
     struct list counts = call_list(call, side->counts), types = call_list(call, side->types);
     struct list displacements = call_list(call, side->displacements);
     if (counts.length != size || displacements.length != size || (typed && types.length != size)) {
@@ -91,7 +92,7 @@ static void empty_blocks_without_peer(const struct reading *reading, const struc
 
 static struct buffer per_peer(struct reading *reading, const struct side *side)
 {
-    const struct function *function = reading->call->function;
+    const struct function *function = reading->function;
     int size = vantage_blocks(reading->vantage, function, side == &send_side);
     if (!size)
         return (struct buffer){0};
@@ -117,7 +118,7 @@ static struct buffer own(struct reading *reading, struct exchange *exchange, con
     exchange->in_place = reading->call->values[side->address] == BUFFER_IN_PLACE;
     if (!exchange->in_place)
         return single(side_block(reading, side));
-    if (reading->vantage->remote_size || reading->call->function->forms & FORM_NEIGHBOURS) {
+    if (reading->vantage->remote_size || reading->function->forms & FORM_NEIGHBOURS) {
         reading->valid = false;
         return (struct buffer){0};
     }
@@ -128,12 +129,12 @@ static struct buffer own(struct reading *reading, struct exchange *exchange, con
 static void read_reduction(struct reading *reading, struct exchange *exchange)
 {
     const struct call *call = reading->call;
-    enum family family = call->function->family;
+    enum family family = reading->function->family;
     uint64_t total = (uint64_t)call->values[F_COUNT];
     int64_t received = call_either(call, F_COUNT, F_RECVCOUNT);
     if (family == FAMILY_REDUCE_SCATTER) {
         struct list counts = call_list(call, F_RECVCOUNTS);
-        bool varies = call->function->forms & FORM_V;
+        bool varies = reading->function->forms & FORM_V;
         reading->valid = !varies || counts.length == reading->vantage->size;
         for (int i = 0; i < reading->vantage->size && reading->valid; i++) {
             int64_t count = varies ? counts.items[i] : call->values[F_RECVCOUNT];
@@ -164,7 +165,7 @@ static void read_packing(struct reading *reading, struct buffer *typed, const st
     int64_t bytes = block_bytes(typed->first), position = values[F_POSITION] | values[F_EXTERNAL_POSITION],
             capacity = values[F_CAPACITY] | values[F_EXTERNAL_CAPACITY];
     reading->valid &= position >= 0 && position <= capacity;
-    if (reading->valid && reading->call->function->forms & FORM_EXTERNAL)
+    if (reading->valid && reading->function->forms & FORM_EXTERNAL)
         bytes = MIN(bytes, capacity - position);
     reading->valid = reading->valid && bytes <= capacity - position;
     int64_t address = (int64_t)((uint64_t)values[packed_address] + (uint64_t)position);
@@ -174,18 +175,18 @@ static void read_packing(struct reading *reading, struct buffer *typed, const st
 static void read_point_to_point(struct reading *reading, struct exchange *exchange)
 {
     const int64_t *values = reading->call->values;
-    enum family family = reading->call->function->family;
+    enum family family = reading->function->family;
     if ((family == FAMILY_SEND || family == FAMILY_SENDRECV) && values[F_DEST] != C_PROC_NULL)
         exchange->send = single(side_block(reading, &send_side));
     if (family != FAMILY_SEND && values[F_SOURCE] != C_PROC_NULL && values[F_MESSAGE] != H_MESSAGE_NO_PROC)
         exchange->receive = single(side_block(reading, &receive_side));
-    exchange->in_place = family == FAMILY_SENDRECV && reading->call->function->parameters[0] == F_BUF;
+    exchange->in_place = family == FAMILY_SENDRECV && reading->function->parameters[0] == F_BUF;
 }
 
 static void read_access(struct reading *reading, struct exchange *exchange)
 {
     const int64_t *values = reading->call->values;
-    enum family family = reading->call->function->family;
+    enum family family = reading->function->family;
     if (values[F_TARGET] == C_PROC_NULL)
         return;
     if (family != FAMILY_GET && family != FAMILY_READ && values[F_OP] != H_NO_OP)
@@ -198,7 +199,7 @@ static void read_access(struct reading *reading, struct exchange *exchange)
 static void read_movement(struct reading *reading, struct exchange *exchange)
 {
     const struct call *call = reading->call;
-    enum family family = call->function->family;
+    enum family family = reading->function->family;
     bool at_root = vantage_is_root(reading->vantage, call), has_own = call->values[F_ROOT] >= 0;
     if (family == FAMILY_BCAST) {
         if (at_root || has_own)
@@ -206,7 +207,7 @@ static void read_movement(struct reading *reading, struct exchange *exchange)
     } else if (family == FAMILY_GATHER || family == FAMILY_ALLGATHER) {
         if (at_root || family == FAMILY_ALLGATHER)
             exchange->receive = per_peer(reading, &receive_side);
-        if (has_own && vantage_blocks(reading->vantage, call->function, true))
+        if (has_own && vantage_blocks(reading->vantage, reading->function, true))
             exchange->send = own(reading, exchange, &send_side, &exchange->receive);
     } else if (family == FAMILY_SCATTER) {
         if (at_root)
@@ -223,13 +224,13 @@ static void read_movement(struct reading *reading, struct exchange *exchange)
 bool exchange_of_call(struct exchange *exchange, const struct call *call, const type_table *types,
                       const struct vantage *vantage)
 {
-    struct reading reading = {call, types, vantage, true};
-    enum family family = call->function->family;
+    struct reading reading = {call->function, call, types, vantage, true};
+    enum family family = reading.function->family;
     /* The compiler would zero the whole with an instruction that is slow to start. */
     exchange->send = exchange->receive = (struct buffer){0};
     exchange->in_place = exchange->result_undefined = false;
     exchange->first_item = 0;
-    if (call->function->forms & FORM_NEIGHBOURS &&
+    if (reading.function->forms & FORM_NEIGHBOURS &&
         (!vantage->topology || call->values[F_SENDBUF] == BUFFER_IN_PLACE))
         return false;
     if (family_is_point_to_point(family))
@@ -269,13 +270,20 @@ void exchange_copy(struct exchange *to, const struct exchange *from)
     take_own_copy(&to->receive);
 }
 
+static OUT_OF_LINE void release_blocks(struct buffer *buffer)
+{
+    for_each_type(buffer, datatype_release);
+    free(buffer->blocks);
+}
+
 static void release_buffer(struct buffer *buffer)
 {
-    if (!buffer->count && !buffer->blocks)
-        return;
-    for_each_type(buffer, datatype_release);
     if (buffer->blocks)
-        free(buffer->blocks);
+        release_blocks(buffer);
+    else if (buffer->count)
+        datatype_release(buffer->first.type);
+    else
+        return;
     /* A message with an invalid buffer lives on, and may still be asked for its type. */
     *buffer = (struct buffer){.first.type = datatype_predefined(H_BYTE)};
 }
@@ -366,14 +374,9 @@ uint64_t exchange_hash_term(uint64_t block_hash, enum family family, int source,
                       family == FAMILY_SCATTER || family == FAMILY_ALLTOALL ? destination : -1);
 }
 
-uint64_t exchange_hash(const struct exchange *exchange, const struct function *function,
+static OUT_OF_LINE uint64_t hash_per_peer(const struct buffer *buffer, const struct function *function,
                        const struct vantage *vantage, bool sending)
 {
-    const struct buffer *buffer = sending ? &exchange->send : &exchange->receive;
-    if (!buffer->per_peer)
-        return buffer->count && (sending || !exchange->result_undefined)
-                   ? block_hash(buffer->first, INT64_MAX)
-                   : 0;
     uint64_t sum = 0;
     for (int block = 0, own = vantage_position(vantage); block < buffer->count; block++) {
         int peer = vantage_peer_of_block(vantage, function, sending, block);
@@ -385,4 +388,13 @@ uint64_t exchange_hash(const struct exchange *exchange, const struct function *f
         sum += exchange_hash_term(hash, function->family, sending ? own : peer, sending ? peer : own);
     }
     return sum;
+}
+
+uint64_t exchange_hash(const struct exchange *exchange, const struct function *function,
+                       const struct vantage *vantage, bool sending)
+{
+    const struct buffer *buffer = sending ? &exchange->send : &exchange->receive;
+    if (buffer->per_peer)
+        return hash_per_peer(buffer, function, vantage, sending);
+    return buffer->count && (sending || !exchange->result_undefined) ? block_hash(buffer->first, INT64_MAX) : 0;
 }

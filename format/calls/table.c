@@ -42,32 +42,6 @@ const struct predefined predefined_table[PREDEFINED_END] = {
 #include "format/calls/predefined.def"
 };
 
-struct function_digest function_digests[FUNCTION_COUNT];
-
-static void add_position(struct positions *positions, bool belongs, uint8_t position)
-{
-    positions->items[positions->count] = position;
-    positions->count += belongs;
-}
-
-__attribute__((constructor)) void function_digests_make(void)
-{
-    for (int id = 0; id < FUNCTION_COUNT; id++) {
-        struct function_digest *digest = memset(&function_digests[id], 0, sizeof *digest);
-        for (uint8_t i = 0; function_table[id].parameters[i]; i++) {
-            const struct field *field = &field_table[function_table[id].parameters[i]];
-            bool is_handle = kind_is_handle(field->kind), is_result = field->passing >= PASS_OUT_LIST;
-            add_position(&digest->given_handles, is_handle && !is_result, i);
-            add_position(&digest->made_handles, is_handle && field->passing == PASS_OUT, i);
-            add_position(&digest->input_lists, field->passing == PASS_IN_LIST, i);
-            add_position(&digest->other_results,
-                         field->passing == PASS_OUT_LIST ||
-                             (is_result && !is_handle && field->kind != KIND_OPAQUE),
-                         i);
-        }
-    }
-}
-
 int function_position(const struct function *function, enum field_id id)
 {
     for (int i = 0; function->parameters[i]; i++)

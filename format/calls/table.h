@@ -290,25 +290,24 @@ static inline bool function_takes_address(const struct function *function, enum 
            (field_table[id].passing == PASS_INOUT && !(function->forms & FORM_PEEK));
 }
 
-/* The positions of some of a function's parameters, so that the path of every call need not look at all. */
-struct positions {
-    uint8_t count, items[MAX_PARAMETERS];
-};
+static inline bool field_is_given_handle(enum field_id id)
+{
+    return kind_is_handle(field_table[id].kind) && !field_is_result(id);
+}
 
-struct function_digest {
-    struct positions given_handles, made_handles, input_lists, other_results;
-};
-extern struct function_digest function_digests[FUNCTION_COUNT];
+static inline bool field_is_made_handle(enum field_id id)
+{
+    return kind_is_handle(field_table[id].kind) && field_table[id].passing == PASS_OUT;
+}
 
-/* Runs by itself before main, but another library may start MPI sooner. */
-void function_digests_make(void);
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): `position` is a declarator */
-#define function_each(position, function, which)                                                             \
-    for (const uint8_t *position = function_digests[(function)->id].which.items,                             \
-                       *position##_end = position + function_digests[(function)->id].which.count;            \
-         position < position##_end; position++)
-/* NOLINTEND(bugprone-macro-parentheses) */
+/* It is unrolled, so where the compiler knows the function, only the parameters that matter leave any code. */
+/* NOLINTBEGIN(bugprone-macro-parentheses,readability-else-after-return): `position` is a declarator */
+#define function_each(position, function) \
+    _Pragma("GCC unroll 13") for (int position = 0; position < MAX_PARAMETERS; position++) \
+        if (!(function)->parameters[position]) \
+            break; \
+        else
+/* NOLINTEND(bugprone-macro-parentheses,readability-else-after-return) */
 
 /* Where a field stands among the parameters, or -1. */
 int function_position(const struct function *function, enum field_id id);

@@ -29,7 +29,7 @@ void carryover_free(struct carryover *carryover)
         holdings_drop(carryover, carryover->first->owner, carryover->first->key);
     for (struct kept_call *kept; (kept = carryover->spare_calls); free(kept)) {
         carryover->spare_calls = kept->sibling;
-        free(kept->bytes.items);
+        free(kept->words.items);
         free(kept->uses.items);
     }
     for (struct held_object *object; (object = carryover->spare_objects); free(object))
@@ -41,11 +41,11 @@ void carryover_free(struct carryover *carryover)
     free(carryover);
 }
 
-static bool has_effect(const struct call *call)
+static bool has_effect(const struct function *function, const struct call *call)
 {
-    enum family family = call->function->family;
-    if (family == FAMILY_QUERY || family >= FAMILY_LOCAL || call_was_idle(call) || call->values[F_SEVERED] ||
-        (call->function->forms & FORM_POLL && !call_returned(call)))
+    enum family family = function->family;
+    if (family == FAMILY_QUERY || family >= FAMILY_LOCAL || call_of_was_idle(function, call) || call->values[F_SEVERED] ||
+        (function->forms & FORM_POLL && !call_returned(call)))
         return false;
     if (call->values[F_ERROR]) {
         array_each (event, &call->events)
@@ -55,7 +55,7 @@ static bool has_effect(const struct call *call)
     }
     /* MPICH returns success once a handler of the application's has had the error. */
     bool should_have_events = (family_is_point_to_point(family) || family_is_collective(family)) &&
-                              !(call->function->forms & FORM_PERSISTENT) && call_returned(call);
+                              !(function->forms & FORM_PERSISTENT) && call_returned(call);
     return !should_have_events || call->events.count || call->values[F_NEWREQUEST] ||
            call->values[F_REBUILT] || call->values[F_DATATYPE] == H_UNKNOWN ||
            call->values[F_SENDTYPE] == H_UNKNOWN || call->values[F_RECVTYPE] == H_UNKNOWN;
@@ -63,7 +63,8 @@ static bool has_effect(const struct call *call)
 
 static void follow(struct carryover *carryover, const struct call *call)
 {
-    enum family family = call->function->family;
+    const struct function *function = call->function;
+    enum family family = function->family;
     if (family_waits(family) || family == FAMILY_START ||
         (family == FAMILY_FREE && call->values[F_REQUEST])) {
         parts_follow_requests(carryover, call);
@@ -72,14 +73,13 @@ static void follow(struct carryover *carryover, const struct call *call)
     struct part own[2]; /* zeroing it all would take a tenth of a call's time */
     own[0].kind = own[1].kind = PART_NONE;
     own[0].peer = own[0].tag = own[1].peer = own[1].tag = 0;
-    parts_begin(carryover, call, own);
+    parts_begin(carryover, function, call, own);
     parts_read_events(own, call);
     struct held_object *window =
         family == FAMILY_EPOCH ? holdings_find(carryover, KIND_WIN, call->values[F_WIN]) : NULL;
     if (window && window->series.key)
         parts_follow_epoch(carryover, call, window);
-    if (family > FAMILY_SENDRECV || call->values[F_NEWREQUEST])
-        makings_follow(carryover, call, own);
+    makings_follow(carryover, function, call, own);
     enum part_kind kind = own[0].kind;
     parts_end(carryover, call, own);
     own[0].kind = kind;
@@ -94,7 +94,7 @@ static void follow(struct carryover *carryover, const struct call *call)
 
 void carryover_follow(struct carryover *carryover, const struct call *call)
 {
-    if (has_effect(call))
+    if (has_effect(call->function, call))
         follow(carryover, call);
 }
 
@@ -111,12 +111,12 @@ static void restore_counts(struct carryover *carryover, const struct call *count
         return;
     struct list words = call_list(counts, F_WORDS);
     object->series.turns = counts->values[F_TURN] & (INT64_MAX >> 1);
-    for (const int64_t *word = words.items; words.items + words.length - word >= WORDS_A_PEER;
-         word += WORDS_A_PEER) {
-        struct balance balance = {{word[1] & (INT64_MAX >> 2), (uint64_t)word[2], (uint64_t)word[3]},
-                                  {word[4] & (INT64_MAX >> 2), (uint64_t)word[5], (uint64_t)word[6]}};
-        free(map_remove(&object->series.peers, (uint64_t)word[0]));
-        map_put(&object->series.peers, (uint64_t)word[0], memory_copy(&balance, sizeof balance));
+    for (const int64_t *peer = words.items; words.items + words.length - peer >= WORDS_A_PEER;
+         peer += WORDS_A_PEER) {
+        struct balance balance = {{peer[1] & (INT64_MAX >> 2), (uint64_t)peer[2], (uint64_t)peer[3]},
+                                  {peer[4] & (INT64_MAX >> 2), (uint64_t)peer[5], (uint64_t)peer[6]}};
+        free(map_remove(&object->series.peers, (uint64_t)peer[0]));
+        map_put(&object->series.peers, (uint64_t)peer[0], memory_copy(&balance, sizeof balance));
     }
 }
 

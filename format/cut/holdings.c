@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+enum { EVENT_SIZE = sizeof(struct event) / sizeof(int64_t) };
+
 static uint64_t object_key(int kind, int64_t handle)
 {
     return (uint64_t)handle * (KIND_PROCESS + 1) + (uint64_t)kind;
@@ -12,11 +14,17 @@ struct held_object *holdings_find(struct carryover *carryover, int kind, int64_t
     return map_get(&carryover->objects, object_key(kind, handle));
 }
 
+/* It was freed out of our sight. */
+static SELDOM void give_up_unseen(struct carryover *carryover, struct held_object *object)
+{
+    holdings_give_up(carryover, object);
+}
+
 struct held_object *holdings_add(struct carryover *carryover, int kind, int64_t handle)
 {
     struct held_object *object = holdings_find(carryover, kind, handle);
-    if (object) /* it was freed out of our sight */
-        holdings_give_up(carryover, object);
+    if (object)
+        give_up_unseen(carryover, object);
     object = carryover->spare_objects ? carryover->spare_objects : NEW(struct held_object);
     carryover->spare_objects = object->next_spare;
     object->kind = kind;
@@ -49,6 +57,13 @@ static void discard(struct carryover *carryover, struct kept_call *kept)
     carryover->spare_calls = kept;
 }
 
+static OUT_OF_LINE void discard_keyed_calls(struct carryover *carryover, struct held_object *owner)
+{
+    map_each (entry, &owner->calls_by_key)
+        discard(carryover, entry->value);
+    map_clear(&owner->calls_by_key, NULL);
+}
+
 static void discard_calls(struct carryover *carryover, struct held_object *owner, uint64_t spared_key)
 {
     for (struct kept_call **slot = &owner->calls, *kept; (kept = *slot);) {
@@ -59,34 +74,45 @@ static void discard_calls(struct carryover *carryover, struct held_object *owner
         *slot = kept->sibling;
         discard(carryover, kept);
     }
-    if (!owner->calls_by_key.entries)
-        return;
-    map_each (entry, &owner->calls_by_key)
-        discard(carryover, entry->value);
-    map_clear(&owner->calls_by_key, NULL);
+    if (owner->calls_by_key.entries)
+        discard_keyed_calls(carryover, owner);
+}
+
+static OUT_OF_LINE void end_series(struct carryover *carryover, struct series *series)
+{
+    if (carryover->observer.series_end)
+        carryover->observer.series_end(carryover->observer.context, series);
+    map_clear(&series->peers, free);
+    series->key = 0;
+}
+
+static void dissolve(struct carryover *carryover, struct held_object *object)
+{
+    discard_calls(carryover, object, 0);
+    if (object->series.key)
+        end_series(carryover, &object->series);
+    object->next_spare = carryover->spare_objects;
+    carryover->spare_objects = object;
 }
 
 /* Not recursive, since a group may stand on a chain of any length. */
+static OUT_OF_LINE void dissolve_dying(struct carryover *carryover)
+{
+    while (carryover->dying.count)
+        dissolve(carryover, carryover->dying.items[--carryover->dying.count]);
+}
+
 static void bury(struct carryover *carryover)
 {
-    while (carryover->dying.count) {
-        struct held_object *object = carryover->dying.items[--carryover->dying.count];
-        discard_calls(carryover, object, 0);
-        if (object->series.key && carryover->observer.series_end)
-            carryover->observer.series_end(carryover->observer.context, &object->series);
-        if (object->series.key)
-            map_clear(&object->series.peers, free);
-        object->series.key = 0;
-        object->next_spare = carryover->spare_objects;
-        carryover->spare_objects = object;
-    }
+    if (carryover->dying.count)
+        dissolve_dying(carryover);
 }
 
 void holdings_give_up(struct carryover *carryover, struct held_object *object)
 {
     map_remove(&carryover->objects, object_key(object->kind, object->handle));
     if (--object->holders == 0)
-        *array_push(&carryover->dying) = object;
+        dissolve(carryover, object);
     bury(carryover);
 }
 
@@ -100,7 +126,7 @@ struct kept_call *holdings_kept(const struct held_object *owner, uint64_t key)
     return kept;
 }
 
-static void take_out(struct carryover *carryover, struct held_object *owner, uint64_t key)
+static OUT_OF_LINE void take_out(struct carryover *carryover, struct held_object *owner, uint64_t key)
 {
     struct kept_call *kept = holdings_kept(owner, key), **slot = &owner->calls;
     if (!kept)
@@ -137,29 +163,48 @@ static void hold(struct carryover *carryover, struct kept_call *kept, enum kind 
     }
 }
 
-static void hold_arguments(struct carryover *carryover, struct kept_call *kept, const struct call *call)
+static void hold_arguments(struct carryover *carryover, struct kept_call *kept, const struct function *function, const struct call *call)
 {
-    function_each (position, call->function, given_handles) {
-        enum field_id id = function_table[call->function->id].parameters[*position];
-        struct list handles = call_items(call, id);
+    function_each (position, function) {
+        enum field_id id = function->parameters[position];
+        struct list handles = field_is_given_handle(id) ? call_items(call, id) : (struct list){0};
         for (int64_t i = 0; i < handles.length; i++)
             hold(carryover, kept, field_table[id].kind, handles.items[i]);
     }
 }
 
-struct kept_call *holdings_keep(struct carryover *carryover, struct held_object *owner, uint64_t key,
+static void store(struct kept_call *kept, const struct call *call)
+{
+    size_t fields = kept->fields = call->present_count, pooled = kept->pooled = call->pool.count,
+           events = kept->events = call->events.count;
+    array_reserve(&kept->words, 2 * fields + pooled + events * EVENT_SIZE);
+    int64_t *item = kept->words.items;
+    for (size_t i = 0; i < fields; i++) {
+        enum field_id id = call->present[i];
+        *item++ = id;
+        *item++ = call->values[id];
+    }
+    if (pooled)
+        item = mempcpy(item, call->pool.items, pooled * sizeof *item);
+    for (size_t i = 0; i < events; i++)
+        memcpy(item + i * EVENT_SIZE, &call->events.items[i], sizeof(struct event));
+}
+
+struct kept_call *holdings_keep_of(const struct function *function, struct carryover *carryover, struct held_object *owner, uint64_t key,
                                 const struct call *call)
 {
-    take_out(carryover, owner, key);
+    if (holdings_kept(owner, key))
+        take_out(carryover, owner, key);
     struct kept_call *kept = carryover->spare_calls ? carryover->spare_calls : NEW(struct kept_call);
     carryover->spare_calls = kept->sibling;
-    *kept = (struct kept_call){.earlier = carryover->last,
-                               .owner = owner,
-                               .key = key,
-                               .function = call->function,
-                               .order = (int64_t)((uint64_t)call->number << ORDER_BITS),
-                               .bytes = kept->bytes,
-                               .uses = kept->uses};
+    kept->earlier = carryover->last;
+    kept->later = kept->sibling = NULL;
+    kept->owner = owner;
+    kept->key = key;
+    kept->function = function;
+    kept->order = (int64_t)((uint64_t)call->number << ORDER_BITS);
+    kept->turn = 0;
+    kept->series = NULL;
     carryover->last = *(carryover->last ? &carryover->last->later : &carryover->first) = kept;
     if (key > KEY_CANCEL) {
         map_put(&owner->calls_by_key, key, kept);
@@ -167,19 +212,29 @@ struct kept_call *holdings_keep(struct carryover *carryover, struct held_object 
         kept->sibling = owner->calls;
         owner->calls = kept;
     }
-    array_reserve(&kept->bytes, codec_room_needed(call, (struct call_part){0}));
-    kept->bytes.count =
-        (size_t)(codec_put_call(kept->bytes.items, call, (struct call_part){0}) - kept->bytes.items);
-    hold_arguments(carryover, kept, call);
+    store(kept, call);
+    hold_arguments(carryover, kept, function, call);
     bury(carryover);
     return kept;
+}
+
+OUT_OF_LINE struct kept_call *holdings_keep(struct carryover *carryover, struct held_object *owner, uint64_t key,
+                                const struct call *call)
+{
+    return holdings_keep_of(call->function, carryover, owner, key, call);
 }
 
 struct call *holdings_decode(struct carryover *carryover, const struct kept_call *kept, int64_t number)
 {
     struct call *call = &carryover->scratch;
+    const int64_t *item = kept->words.items;
     call_reset(call, kept->function);
-    codec_get_call(&(struct decoder){kept->bytes.items, kept->bytes.items + kept->bytes.count}, call);
+    for (size_t i = 0; i < kept->fields; i++, item += 2)
+        call_set_first(call, (enum field_id)item[0], item[1]);
+    for (size_t i = 0; i < kept->pooled; i++)
+        *array_push(&call->pool) = *item++;
+    for (size_t i = 0; i < kept->events; i++)
+        memcpy(array_push(&call->events), item + i * EVENT_SIZE, sizeof(struct event));
     call->number = number;
     return call;
 }

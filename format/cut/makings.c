@@ -93,7 +93,7 @@ static void inherit_handler(struct carryover *carryover, const struct call *call
     holdings_keep(carryover, comm, KEY_HANDLER, setting);
 }
 
-static void make_comm(struct carryover *carryover, const struct call *call)
+static OUT_OF_LINE void make_comm(struct carryover *carryover, const struct call *call)
 {
     int64_t handle = call->values[F_NEWCOMM];
     struct held_object *comm = holdings_add(carryover, KIND_COMM, handle);
@@ -110,16 +110,15 @@ static void open_own_series(struct carryover *carryover, struct held_object *obj
                          making->series->comm, call);
 }
 
-static void make_request(struct carryover *carryover, const struct call *call, struct part own[2])
+static void make_request(struct carryover *carryover, const struct function *function, const struct call *call, struct part own[2])
 {
-    const struct function *function = call->function;
     struct held_object *request = holdings_add(carryover, KIND_REQUEST, call->values[F_NEWREQUEST]);
     if (family_accesses(function->family) || family_makes_comm(function->family)) {
         call_make_null_request(begin_instead(carryover, call, FN_Isend), request->handle, false);
         holdings_keep(carryover, request, KEY_MAKING, &carryover->scratch);
         return;
     }
-    kept_call_set_turn(holdings_keep(carryover, request, KEY_MAKING, call), &own[0]);
+    kept_call_set_turn(holdings_keep_of(function, carryover, request, KEY_MAKING, call), &own[0]);
     request->is_persistent = function->forms & FORM_PERSISTENT;
     memcpy(request->is_persistent ? request->patterns : request->parts, own, sizeof request->parts);
     if (request->is_persistent && own[0].kind == PART_COLLECTIVE) {
@@ -149,7 +148,7 @@ static const struct call *without_medium(struct carryover *carryover, const stru
     return instead;
 }
 
-static void make_other(struct carryover *carryover, const struct call *call, enum field_id made,
+static OUT_OF_LINE void make_other(struct carryover *carryover, const struct call *call, enum field_id made,
                        struct part own[2])
 {
     enum kind kind = field_table[made].kind;
@@ -164,14 +163,14 @@ static void make_other(struct carryover *carryover, const struct call *call, enu
     }
 }
 
-void makings_follow(struct carryover *carryover, const struct call *call, struct part own[2])
+void makings_follow(struct carryover *carryover, const struct function *function, const struct call *call, struct part own[2])
 {
-    function_each (position, call->function, made_handles) {
-        enum field_id id = function_table[call->function->id].parameters[*position];
-        if (call->values[id] < H_FIRST_MADE)
+    function_each (position, function) {
+        enum field_id id = function->parameters[position];
+        if (!field_is_made_handle(id) || call->values[id] < H_FIRST_MADE)
             continue;
         if (id == F_NEWREQUEST)
-            make_request(carryover, call, own);
+            make_request(carryover, function, call, own);
         else if (id == F_NEWCOMM)
             make_comm(carryover, call);
         else

@@ -31,17 +31,17 @@ static void take_turn(const struct carryover *carryover, const struct call *call
     part->turn = carryover->is_restoring ? call->values[F_TURN] - 1 : part->series->turns++;
 }
 
-static void address(const struct call *call, struct part *part, int64_t peer, int64_t tag)
+static void address(const struct function *function, struct part *part, int64_t peer, int64_t tag)
 {
     if (peer < 0 && !(part->kind == PART_RECEIVE && peer == C_ANY_SOURCE))
         part->kind = PART_NONE;
     part->peer = peer;
-    part->tag = call->function->forms & FORM_PARTITIONED ? TAG_PARTITIONED + (int32_t)tag : tag;
+    part->tag = function->forms & FORM_PARTITIONED ? TAG_PARTITIONED + (int32_t)tag : tag;
 }
 
-void parts_begin(struct carryover *carryover, const struct call *call, struct part parts[2])
+void parts_begin(struct carryover *carryover, const struct function *function, const struct call *call, struct part parts[2])
 {
-    enum family family = call->function->family;
+    enum family family = function->family;
     const int64_t *values = call->values;
     struct held_object *message =
         family == FAMILY_MATCHED_RECEIVE ? holdings_find(carryover, KIND_MESSAGE, values[F_MESSAGE]) : NULL;
@@ -54,19 +54,19 @@ void parts_begin(struct carryover *carryover, const struct call *call, struct pa
         return;
     if (family == FAMILY_SEND || family == FAMILY_SENDRECV) {
         open_part(carryover, call, &parts[0], PART_SEND, series);
-        address(call, &parts[0], values[F_DEST], call_either(call, F_TAG, F_SENDTAG));
+        address(function, &parts[0], values[F_DEST], call_either(call, F_TAG, F_SENDTAG));
     }
     if (family == FAMILY_RECEIVE || family == FAMILY_SENDRECV) {
         open_part(carryover, call, &parts[1], PART_RECEIVE, series);
-        address(call, &parts[1], values[F_SOURCE], call_either(call, F_TAG, F_RECVTAG));
+        address(function, &parts[1], values[F_SOURCE], call_either(call, F_TAG, F_RECVTAG));
     }
     if (family == FAMILY_MATCHED_PROBE && call_returned(call)) {
         open_part(carryover, call, &parts[1], PART_RECEIVE, series);
-        address(call, &parts[1], values[F_FOUND_SOURCE], values[F_FOUND_TAG]);
+        address(function, &parts[1], values[F_FOUND_SOURCE], values[F_FOUND_TAG]);
         parts[1].probed = parts[1].begun;
         parts[1].bytes = values[F_FOUND_BYTES];
     }
-    if (family_is_collective(family) || call->function->forms & FORM_TOGETHER || family == FAMILY_SPLIT_END) {
+    if (family_is_collective(family) || function->forms & FORM_TOGETHER || family == FAMILY_SPLIT_END) {
         open_part(carryover, call, &parts[0], PART_COLLECTIVE, series);
         take_turn(carryover, call, &parts[0]);
     }
@@ -92,12 +92,19 @@ void parts_read_events(struct part parts[2], const struct call *call)
         read_event(parts, event);
 }
 
+static SELDOM struct balance *add_peer(struct series *series, int64_t peer)
+{
+    struct balance *balance = NEW(struct balance);
+    map_put(&series->peers, (uint64_t)peer, balance);
+    return balance;
+}
+
 static void end_part(struct carryover *carryover, const struct call *call, struct part *part)
 {
     if (part->kind != PART_COLLECTIVE && part->peer >= 0 && part->tag >= 0) {
         struct balance *balance = map_get(&part->series->peers, (uint64_t)part->peer);
         if (!balance)
-            map_put(&part->series->peers, (uint64_t)part->peer, balance = NEW(struct balance));
+            balance = add_peer(part->series, part->peer);
         tag_sums_add(part->kind == PART_SEND ? &balance->sent : &balance->received, part->tag, 1);
     }
     part->over = time_of(carryover, call);
@@ -107,6 +114,7 @@ static void end_part(struct carryover *carryover, const struct call *call, struc
 
 void parts_end(struct carryover *carryover, const struct call *call, struct part parts[2])
 {
+#pragma GCC unroll 2
     for (struct part *part = parts; part < parts + 2; part++) {
         if (part->kind && !carryover->is_restoring)
             end_part(carryover, call, part);
@@ -115,7 +123,7 @@ void parts_end(struct carryover *carryover, const struct call *call, struct part
 }
 
 /* It is kept as an MPI_Start of this request alone. */
-static void start(struct carryover *carryover, const struct call *call, struct held_object *request,
+static void start_request(struct carryover *carryover, const struct call *call, struct held_object *request,
                   int64_t place)
 {
     struct call *own = &carryover->scratch;
@@ -140,7 +148,7 @@ static void start(struct carryover *carryover, const struct call *call, struct h
     parts_read_events(request->parts, own);
 }
 
-static void complete(struct carryover *carryover, const struct call *call, struct held_object *request)
+static void complete_request(struct carryover *carryover, const struct call *call, struct held_object *request)
 {
     parts_end(carryover, call, request->parts);
     request->is_cancelling = false;
@@ -164,7 +172,7 @@ static bool has_event_for(const struct call *call, int64_t request)
     return false;
 }
 
-static void complete_requests(struct carryover *carryover, const struct call *call)
+static void follow_completion(struct carryover *carryover, const struct call *call)
 {
     array_each (event, &call->events) {
         struct held_object *request =
@@ -179,7 +187,7 @@ static void complete_requests(struct carryover *carryover, const struct call *ca
                                           ? holdings_find(carryover, KIND_REQUEST, handles.items[position])
                                           : NULL;
         if (request && (!call->values[F_ERROR] || has_event_for(call, request->handle)))
-            complete(carryover, call, request);
+            complete_request(carryover, call, request);
     }
 }
 
@@ -187,14 +195,14 @@ void parts_follow_requests(struct carryover *carryover, const struct call *call)
 {
     enum family family = call->function->family;
     if (family_waits(family)) {
-        complete_requests(carryover, call);
+        follow_completion(carryover, call);
         return;
     }
     struct list handles = call_requests(call);
     for (int64_t i = 0; i < handles.length; i++) {
         struct held_object *request = holdings_find(carryover, KIND_REQUEST, handles.items[i]);
         if (request && family == FAMILY_START && request->is_persistent) {
-            start(carryover, call, request, i);
+            start_request(carryover, call, request, i);
         } else if (request && family == FAMILY_FREE) {
             /* Nobody will learn whether the cancel took, and nobody is waiting for the message. */
             request->parts[1].kind = request->is_cancelling ? PART_NONE : request->parts[1].kind;

@@ -63,7 +63,7 @@ void datatype_clear_padding(const struct datatype *type, int64_t offset, int64_t
     }
 }
 
-static __attribute__((noinline)) uint64_t hash_scattered(struct block block, int64_t bytes)
+static OUT_OF_LINE uint64_t hash_scattered(struct block block, int64_t bytes)
 {
     _Alignas(64) uint8_t chunk[CHUNK];
     XXH3_state_t state;
@@ -138,7 +138,7 @@ static uint64_t forgotten_bits(uint64_t value, bool is_signed)
     return (UINT64_C(1) << (width <= 8 ? width - 1 : width - 3)) - 1;
 }
 
-bool block_integer_range(struct block block, int64_t *low, int64_t *high)
+OUT_OF_LINE bool block_integer_range(struct block block, int64_t *low, int64_t *high)
 {
     const struct element *element = &element_table[block.type->element];
     bool is_signed = element->arithmetic == ARITHMETIC_SIGNED;

@@ -37,7 +37,7 @@ static struct datatype *take_storage(int64_t storage)
     return memory_resize(NULL, (size_t)storage, 1);
 }
 
-static void give_back(const struct datatype *type)
+static OUT_OF_LINE void give_back(const struct datatype *type)
 {
     if (type && atomic_fetch_sub(&storage_in_use, type->storage) == type->storage)
         storage_granted = 0;
@@ -224,7 +224,7 @@ const struct datatype *type_table_get(const type_table *types, int64_t handle)
     return (size_t)(handle - H_FIRST_MADE) < types->count ? types->items[handle - H_FIRST_MADE] : NULL;
 }
 
-void type_table_put(type_table *types, int64_t handle, const struct datatype *type)
+OUT_OF_LINE void type_table_put(type_table *types, int64_t handle, const struct datatype *type)
 {
     const struct datatype **slot = array_slot(types, handle - H_FIRST_MADE);
     datatype_release(*slot);

@@ -31,7 +31,7 @@ static void add_block(struct journal_writer *journal, struct block_header block,
 }
 
 /* The first time in a block counts from zero, so that it can be read by itself. */
-static __attribute__((cold)) void spill(struct journal_writer *journal, const uint8_t *bytes, size_t size)
+static SELDOM void spill(struct journal_writer *journal, const uint8_t *bytes, size_t size)
 {
     if (size && !journal->is_torn)
         add_block(journal, (struct block_header){.size = size}, bytes);
@@ -49,7 +49,7 @@ static __attribute__((cold)) void spill(struct journal_writer *journal, const ui
     commit(journal);
 }
 
-static __attribute__((cold)) uint8_t *make_room(struct journal_writer *journal, size_t room)
+static SELDOM uint8_t *make_room(struct journal_writer *journal, size_t room)
 {
     spill(journal, journal->window, journal->used);
     if (room <= JOURNAL_WINDOW_SIZE && !journal->failed)

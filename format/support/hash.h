@@ -9,10 +9,7 @@
 
 /* XXH3 uses no vectors for these, and so needs no dispatch. */
 enum { SHORT_BYTES = 240 };
-static inline uint64_t hash_short_bytes(const void *bytes, size_t size)
-{
-    return XXH3_64bits(bytes, size);
-}
+uint64_t hash_short_bytes(const void *bytes, size_t size);
 
 #if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
 #include <xxh_x86dispatch.h> /* makes the same names pick the widest vectors at run time */

@@ -4,7 +4,7 @@
 
 #include "format/support/memory.h"
 
-static void enlarge(struct map *map)
+static SELDOM void enlarge(struct map *map)
 {
     struct map larger = {.capacity = MAX(16, 2 * map->capacity), .count = map->count};
     larger.entries = NEW_ARRAY(struct map_entry, larger.capacity);
@@ -44,7 +44,7 @@ void *map_remove(struct map *map, uint64_t key)
     return value;
 }
 
-void map_clear(struct map *map, void (*release)(void *value))
+OUT_OF_LINE void map_clear(struct map *map, void (*release)(void *value))
 {
     if (release) {
         map_each (entry, map)
