@@ -12,7 +12,8 @@ static void add_given(struct frame *frame, struct object *object, enum kind kind
         *array_push(&frame->given) = object;
 }
 
-static int64_t given_handle(struct frame *frame, const struct function *function, enum field_id id, word handle, word place)
+static int64_t given_handle(struct frame *frame, const struct function *function, enum field_id id,
+                            word handle, word place)
 {
     enum kind kind = field_table[id].kind;
     bool may_free = function->family == FAMILY_FREE || function_frees(function) ||
@@ -39,7 +40,8 @@ static int64_t provide_statuses(struct frame *frame, enum field_id id, word *arg
     return !ignored;
 }
 
-static int64_t input_value(struct frame *frame, const struct function *function, enum field_id id, word *argument)
+static int64_t input_value(struct frame *frame, const struct function *function, enum field_id id,
+                           word *argument)
 {
     enum kind kind = field_table[id].kind;
     if (kind == KIND_BUFFER)
@@ -97,6 +99,17 @@ void arguments_read_inputs(struct frame *frame, const struct function *function)
             read_list(frame, function, function->parameters[position], frame->arguments[position]);
 }
 
+void arguments_renew_inputs(struct frame *frame, const struct function *function)
+{
+    function_each (position, function) {
+        enum field_id id = function->parameters[position];
+        if (field_table[id].kind == KIND_STATUS)
+            provide_statuses(frame, id, &frame->arguments[position]);
+        else if (field_is_made_handle(id))
+            *array_push(&frame->made) = object_new(field_table[id].kind);
+    }
+}
+
 /* A call may yield a null or predefined handle, in place of the new object that was ready for it. */
 static int64_t made_handle(const struct function *function, enum kind kind, struct object *made, word place)
 {
@@ -104,8 +117,7 @@ static int64_t made_handle(const struct function *function, enum kind kind, stru
     const struct object *known = object_find(kind, handle);
     if (known->id != H_UNKNOWN && !object_is_made(known))
         return known->id;
-    if (function->family == FAMILY_SIZED_TYPE ||
-        (kind == KIND_COMM && !made->comm.members.count))
+    if (function->family == FAMILY_SIZED_TYPE || (kind == KIND_COMM && !made->comm.members.count))
         return H_UNKNOWN;
     object_bind(made, handle, place);
     return made->id;
@@ -118,9 +130,12 @@ void arguments_read_results(struct frame *frame, const struct function *function
         enum kind kind = field_table[id].kind;
         if (field_table[id].passing == PASS_OUT_LIST)
             read_list(frame, function, id, frame->arguments[position]);
-        else if (field_is_result(id) && !kind_is_handle(kind) && kind != KIND_OPAQUE && frame->arguments[position])
-            call_set(&frame->call, id,
-                     abi_value_to_trace(&abi, kind, abi_load(frame->arguments[position], abi_value_size(&abi, kind, function))));
+        else if (field_is_result(id) && !kind_is_handle(kind) && kind != KIND_OPAQUE &&
+                 frame->arguments[position])
+            call_set(
+                &frame->call, id,
+                abi_value_to_trace(
+                    &abi, kind, abi_load(frame->arguments[position], abi_value_size(&abi, kind, function))));
     }
 }
 

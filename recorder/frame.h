@@ -4,6 +4,14 @@
 #include "recorder/library.h"
 #include "recorder/objects.h"
 
+/* What a frame remembers of the last call that it was used for. */
+struct precedent {
+    word arguments[MAX_PARAMETERS];
+    uint64_t generation; /* of the objects */
+    bool has_operation;  /* the frame's `operation` is that of the call, and holds no datatype */
+    struct journal_model enter, leave;
+};
+
 /* Each thread keeps one for every level of nesting, and uses it again. */
 struct frame {
     struct call call;
@@ -19,8 +27,11 @@ struct frame {
     word statuses;              /* the application's, or ours if it asked for none */
     ARRAY(struct status_room) own_statuses;
     struct journal_mark enter;
+    size_t inputs; /* the fields that come from arguments */
     struct call_part results;
     int64_t tick;
+    bool is_precedent;
+    struct precedent precedent;
 };
 
 static inline const struct vantage *frame_vantage(const struct frame *frame)
@@ -48,10 +59,19 @@ static inline word frame_new_handle(const struct frame *frame, enum field_id id)
 
 /* A call takes the steps below in the order in which each file lists them. Those marked "locked" use the
  * tables that all threads share, and are short. The rest, which read payloads and ask the library, run side
- * by side. Each is given the call's function, which for a frequent one is a constant that the compiler folds. */
+ * by side. Each is given the call's function, which for a frequent one is a constant that the compiler folds.
+ */
+
+/* precedents.c, for the first thread's outermost calls. The first gives the frame to use, or NULL for the
+ * usual one. The second says whether that is already of the same call, and else prepares it. Both locked. */
+struct frame *precedent_frame(const struct function *function, const word *arguments, int64_t site);
+bool precedent_holds(struct frame *frame, const struct function *function, const word *arguments,
+                     int64_t site);
 
 /* arguments.c: any call's parameters, by the call table alone. */
 void arguments_read_inputs(struct frame *frame, const struct function *function); /* locked */
+void arguments_renew_inputs(struct frame *frame,
+                            const struct function *function); /* instead, where a precedent holds */
 void arguments_read_results(struct frame *frame, const struct function *function);
 void arguments_read_new_handles(struct frame *frame, const struct function *function); /* locked */
 
@@ -59,7 +79,8 @@ void arguments_read_new_handles(struct frame *frame, const struct function *func
 void operations_describe(struct frame *frame, const struct function *function); /* locked */
 void operations_begin(struct frame *frame, const struct function *function);
 void operations_end(struct frame *frame, const struct function *function, enum error_class error);
-void operations_retire(struct frame *frame, const struct function *function, enum error_class error); /* locked */
+void operations_retire(struct frame *frame, const struct function *function,
+                       enum error_class error); /* locked */
 
 /* payloads.c: hashes, or 0 for what cannot be read. A message received is `bytes` long. */
 int64_t payload_hash_sent(const struct operation *operation, struct event *bounds);
@@ -76,7 +97,8 @@ void epochs_note_peers(struct frame *frame);
 /* lifetimes.c: the objects that a call makes, changes and frees. */
 void lifetimes_link(struct frame *frame, const struct function *function); /* locked */
 void lifetimes_learn(struct frame *frame);
-void lifetimes_end(struct frame *frame, const struct function *function, struct journal_writer *journal, bool succeeded); /* locked */
+void lifetimes_end(struct frame *frame, const struct function *function, struct journal_writer *journal,
+                   bool succeeded); /* locked */
 
 /* comms.c: who belongs to a communicator, and which one it is on the other ranks. One that reaches outside
  * the job is left without members. */

@@ -23,27 +23,53 @@ static OUT_OF_LINE bool is_librarys_own(const struct stream *stream, void *calle
            !site_is_in_callback(caller);
 }
 
-static void prepare(struct stream *stream, struct frame *frame, const struct function *function, void *caller, int64_t now)
+static struct frame *usual_frame(struct stream *stream)
+{
+    struct frame **frame = &stream->usual_frames[stream->depth];
+    return *frame ? *frame : (*frame = NEW(struct frame));
+}
+
+static void read_inputs(struct frame *frame, const struct function *function, int64_t site)
 {
     struct call *call = &frame->call;
-    int64_t calls = atomic_load_explicit(&session.calls, memory_order_relaxed);
-    frame->tick = next_tick(now);
-    if (journal_wants_segment(&stream->journal) && !stream->depth)
-        segments_begin(&stream->journal, calls, frame->tick);
-    atomic_store_explicit(&session.calls, calls + 1, memory_order_relaxed);
-    if (mpirecord_replay_link.active) {
+    call_reset(call, function);
+    call_set_first(call, F_SITE, site);
+    if (!site) {
         call_set_first(call, F_ORIGIN, this_origin.number);
         call_set_first(call, F_ORIGIN_SITE, this_origin.site);
-    } else {
-        call_set_first(call, F_SITE, site_of(caller, &stream->journal));
     }
     frame->comm = NULL;
     frame->statuses = 0;
-    frame->given.count = frame->requests.count = frame->made.count = 0;
-    frame->started.count = frame->completed.count = 0;
+    frame->given.count = frame->requests.count = frame->completed.count = 0;
     arguments_read_inputs(frame, function);
+    frame->inputs = call->present_count;
+}
+
+static struct frame *prepare(struct stream *stream, const struct function *function, word *arguments,
+                             void *caller, int64_t now)
+{
+    int64_t calls = atomic_load_explicit(&session.calls, memory_order_relaxed), tick = next_tick(now);
+    if (journal_wants_segment(&stream->journal) && !stream->depth)
+        segments_begin(&stream->journal, calls, tick);
+    atomic_store_explicit(&session.calls, calls + 1, memory_order_relaxed);
+    int64_t site = mpirecord_replay_link.active ? 0 : site_of(caller, &stream->journal);
+    struct frame *frame = site && !stream->depth && stream == session.streams[0]
+                              ? precedent_frame(function, arguments, site)
+                              : NULL;
+    bool recurs = frame && precedent_holds(frame, function, arguments, site);
+    stream->frames[stream->depth] = frame = frame ? frame : usual_frame(stream);
+    frame->tick = tick;
+    frame->arguments = arguments;
+    frame->made.count = frame->started.count = 0;
+    if (recurs) {
+        call_keep_first(&frame->call, frame->inputs);
+        arguments_renew_inputs(frame, function);
+    } else {
+        read_inputs(frame, function, site);
+    }
     operations_describe(frame, function);
     lifetimes_link(frame, function);
+    return frame;
 }
 
 static void set_writing(struct stream *stream, bool writing)
@@ -60,14 +86,19 @@ static void write_enter(struct stream *stream, struct frame *frame, const struct
     if (function->family == FAMILY_EPOCH && call->values[F_GROUP])
         epochs_note_peers(frame);
     frame_restate_function(frame, function);
-    frame->enter = journal_write(&stream->journal, RECORD_ENTER, call, (struct call_part){0}, frame->tick);
+    if (!(function->forms & FORM_POLL) && frame->is_precedent && call->present_count == frame->inputs)
+        journal_write_like(&stream->journal, &frame->precedent.enter, RECORD_ENTER, call,
+                           (struct call_part){0}, frame->tick);
+    else
+        frame->enter =
+            journal_write(&stream->journal, RECORD_ENTER, call, (struct call_part){0}, frame->tick);
     frame->results = (struct call_part){call->present_count, call->events.count};
     set_writing(stream, false);
 }
 
 /* NULL if the call is not to be recorded. */
-static struct frame *enter(const struct function *function, word *arguments, void *const *entry_frame, void *caller,
-                           int64_t now)
+static struct frame *enter(const struct function *function, word *arguments, void *const *entry_frame,
+                           void *caller, int64_t now)
 {
     struct frame *frame = NULL;
     if (this_stream && this_stream->is_asking)
@@ -75,13 +106,8 @@ static struct frame *enter(const struct function *function, word *arguments, voi
     lock_take();
     struct stream *stream = !session.recording ? NULL : this_stream ? this_stream : session_take_stream();
     if (stream && !(stream->depth && is_librarys_own(stream, caller))) {
-        if (!stream->frames[stream->depth])
-            stream->frames[stream->depth] = NEW(struct frame);
-        frame = stream->frames[stream->depth];
-        frame->arguments = arguments;
-        call_reset(&frame->call, function);
         stream->is_asking = true;
-        prepare(stream, frame, function, caller, now);
+        frame = prepare(stream, function, arguments, caller, now);
         set_writing(stream, true);
     } else if (!stream && session.recording) {
         session_give_up();
@@ -103,7 +129,7 @@ static void count(_Atomic int64_t *counter)
 }
 
 /* CLASS_OTHER stands in for a class that the standard does not name. */
-static SELDOM enum error_class note_error(struct call *call, int error)
+static OUT_OF_LINE enum error_class note_error(struct call *call, int error)
 {
     int class = 0;
     if (call->function->family == FAMILY_FINALIZE || ASK(Error_class, (word)error, (word) & class) != 0)
@@ -118,16 +144,31 @@ static enum error_class read_outcome(struct frame *frame, const struct function 
     enum error_class error = code ? note_error(&frame->call, code) : CLASS_NONE;
     if (!error || (family_waits(function->family) && (error == CLASS_IN_STATUS || error == CLASS_TRUNCATE)))
         arguments_read_results(frame, function);
-    operations_end(frame, function, error);
-    if (!error && (family_makes_comm(function->family) || function->family == FAMILY_NEW_TYPE) && frame->made.count)
-        lifetimes_learn(frame);
-    if (!error && frame->call.values[F_FILE])
-        files_note_after(frame);
     return error;
 }
 
+/* The clock is much of a poll's cost. One that only adds to a count returns when it was entered. */
+static int64_t tick_of_return(struct stream *stream, const struct frame *frame,
+                              const struct function *function)
+{
+    int64_t before = stream->idle_site;
+    stream->idle_site = call_of_was_idle(function, &frame->call) ? frame->call.values[F_SITE] : 0;
+    return stream->idle_site && stream->idle_site == before ? frame->tick : clock_tick();
+}
+
+static void read_effects(struct frame *frame, const struct function *function, enum error_class error)
+{
+    operations_end(frame, function, error);
+    if (!error && (family_makes_comm(function->family) || function->family == FAMILY_NEW_TYPE) &&
+        frame->made.count)
+        lifetimes_learn(frame);
+    if (!error && frame->call.values[F_FILE])
+        files_note_after(frame);
+}
+
 /* False if the recording has ended meanwhile. */
-static bool update_tables(struct stream *stream, struct frame *frame, const struct function *function, enum error_class error, int64_t now)
+static bool update_tables(struct stream *stream, struct frame *frame, const struct function *function,
+                          enum error_class error, int64_t now)
 {
     lock_take();
     if (stream->journal.failed && session.recording)
@@ -156,7 +197,11 @@ static void write_leave(struct stream *stream, struct frame *frame, const struct
         if (function->family != FAMILY_LOCAL)
             count(&stream->polls);
     } else {
-        journal_write(&stream->journal, RECORD_LEAVE, call, frame->results, frame->tick);
+        if (frame->is_precedent && call->present_count == frame->results.first_field)
+            journal_write_like(&stream->journal, &frame->precedent.leave, RECORD_LEAVE, call, frame->results,
+                               frame->tick);
+        else
+            journal_write(&stream->journal, RECORD_LEAVE, call, frame->results, frame->tick);
         count(&stream->finished);
     }
     set_writing(stream, false);
@@ -169,9 +214,11 @@ static void leave(struct frame *frame, const struct function *function, int code
         atomic_store_explicit(&stream->entry_frame, NULL, memory_order_relaxed);
     if (!session.recording) /* in a child, the lock may be held for ever */
         return;
-    int64_t now = clock_tick();
     stream->is_asking = true;
-    if (update_tables(stream, frame, function, read_outcome(frame, function, code), now))
+    enum error_class error = read_outcome(frame, function, code);
+    int64_t now = tick_of_return(stream, frame, function);
+    read_effects(frame, function, error);
+    if (update_tables(stream, frame, function, error, now))
         write_leave(stream, frame, function);
     stream->is_asking = false;
     if (atomic_load_explicit(&stream->stack_wanted, memory_order_relaxed) &&
@@ -201,7 +248,7 @@ static struct origin *origin_of_thread(void)
 EXPORTED struct replay_link mpirecord_replay_link = {.origin = origin_of_thread, .note = note_finding};
 
 /* Programs ask whether MPI is running before any library is loaded. */
-static SELDOM word answer_without_library(enum function_id id, const word *arguments)
+static OUT_OF_LINE word answer_without_library(enum function_id id, const word *arguments)
 {
     if ((id == FN_Initialized || id == FN_Finalized) && !library_handle()) {
         *(int *)arguments[0] = 0;
@@ -214,8 +261,8 @@ static SELDOM word answer_without_library(enum function_id id, const word *argum
 
 /* The folder is named after the rank, so the first MPI_Init or MPI_Session_init goes on record after it
  * returns. */
-static SELDOM word start_mpi(enum function_id id, mpi_function *next, word *arguments, void *const *entry_frame,
-                      void *caller)
+static OUT_OF_LINE word start_mpi(enum function_id id, mpi_function *next, word *arguments,
+                                  void *const *entry_frame, void *caller)
 {
     static _Atomic bool started;
     if (atomic_exchange(&started, true))
@@ -225,7 +272,8 @@ static SELDOM word start_mpi(enum function_id id, mpi_function *next, word *argu
     int saved_errno = errno;
     bool recording =
         (int)result == 0 && session_start(id == FN_Session_init ? (const void *)arguments[2] : NULL);
-    struct frame *frame = recording ? enter(&function_table[id], arguments, entry_frame, caller, began) : NULL;
+    struct frame *frame =
+        recording ? enter(&function_table[id], arguments, entry_frame, caller, began) : NULL;
     if (frame) {
         leave(frame, frame->call.function, 0);
         session_follow(frame->call.function);
@@ -237,12 +285,12 @@ static SELDOM word start_mpi(enum function_id id, mpi_function *next, word *argu
 static void finish(struct frame *frame, const struct function *function, int error)
 {
     leave(frame, function, error);
-    if ((function->family == FAMILY_INIT || function->family == FAMILY_FINALIZE) && this_stream->journal.header &&
-        (!error || function->id == FN_Finalize))
+    if ((function->family == FAMILY_INIT || function->family == FAMILY_FINALIZE) &&
+        this_stream->journal.header && (!error || function->id == FN_Finalize))
         session_follow(function);
 }
 
-static SELDOM void finish_unwound(struct frame *frame)
+static OUT_OF_LINE void finish_unwound(struct frame *frame)
 {
     finish(frame, frame->call.function, abi.error_classes[CLASS_OTHER]);
 }
@@ -268,14 +316,16 @@ static word pass(const struct function *function, word *described, const word *a
 }
 
 /* The functions that programs call most each get a copy of the whole path, without what does not apply. */
-#define FREQUENT_FUNCTIONS(each) \
-    each(Send) each(Recv) each(Sendrecv) each(Isend) each(Irecv) each(Wait) each(Waitall) each(Waitany) each(Test) \
-    each(Testall) each(Testany) each(Iprobe) each(Allreduce) each(Bcast) each(Comm_rank) each(Comm_size)
+#define FREQUENT_FUNCTIONS(each)                                                                             \
+    each(Send) each(Recv) each(Sendrecv) each(Isend) each(Irecv) each(Wait) each(Waitall) each(Waitany)      \
+        each(Test) each(Testall) each(Testany) each(Iprobe) each(Allreduce) each(Bcast) each(Comm_rank)      \
+            each(Comm_size)
 
-#define DEFINE_PATH(name) \
-    static __attribute__((flatten, noinline)) word pass_##name(word *arguments, mpi_function *next, void *const *entry_frame, void *caller) \
-    { \
-        return pass(&function_table[FN_##name], arguments, arguments, next, entry_frame, caller); \
+#define DEFINE_PATH(name)                                                                                    \
+    static __attribute__((flatten, noinline, hot))                                                           \
+    word pass_##name(word *arguments, mpi_function *next, void *const *entry_frame, void *caller)            \
+    {                                                                                                        \
+        return pass(&function_table[FN_##name], arguments, arguments, next, entry_frame, caller);            \
     }
 FREQUENT_FUNCTIONS(DEFINE_PATH)
 
@@ -289,8 +339,8 @@ static bool is_introduction(enum function_id id)
            function_table[id].family == FAMILY_INIT;
 }
 
-static OUT_OF_LINE word pass_any(enum function_id id, enum entrance entrance, word *arguments, void *const *entry_frame,
-               void *caller)
+static OUT_OF_LINE word pass_any(enum function_id id, enum entrance entrance, word *arguments,
+                                 void *const *entry_frame, void *caller)
 {
     mpi_function *next = library_next(id, entrance);
     if (!next)
@@ -304,12 +354,13 @@ static OUT_OF_LINE word pass_any(enum function_id id, enum entrance entrance, wo
     return abi_call(next, arguments);
 }
 
-word intercept(enum function_id id, enum entrance entrance, word *arguments, void *const *entry_frame,
-               void *caller)
+inline __attribute__((always_inline)) word intercept(enum function_id id, enum entrance entrance,
+                                                     word *arguments, void *const *entry_frame, void *caller)
 {
     mpi_function *next = next_functions[entrance][id];
-    return next && own_paths[id] && session.recording ? own_paths[id](arguments, next, entry_frame, caller)
-                                                      : pass_any(id, entrance, arguments, entry_frame, caller);
+    return next && own_paths[id] && session.recording
+               ? own_paths[id](arguments, next, entry_frame, caller)
+               : pass_any(id, entrance, arguments, entry_frame, caller);
 }
 
 word intercept_op_create_x(enum entrance entrance, const word *arguments, void *const *entry_frame,
@@ -319,11 +370,13 @@ word intercept_op_create_x(enum entrance entrance, const word *arguments, void *
     word as_standard[MAX_PARAMETERS] = {arguments[0], arguments[2], arguments[4]};
     if (!next)
         return answer_without_library(FN_Op_create, arguments);
-    return session.recording ? pass(&function_table[FN_Op_create], as_standard, arguments, next, entry_frame, caller)
-                             : abi_call(next, arguments);
+    return session.recording
+               ? pass(&function_table[FN_Op_create], as_standard, arguments, next, entry_frame, caller)
+               : abi_call(next, arguments);
 }
 
-__attribute__((flatten)) double intercept_wtime(enum entrance entrance, void *const *entry_frame, void *caller)
+__attribute__((flatten, hot)) double intercept_wtime(enum entrance entrance, void *const *entry_frame,
+                                                     void *caller)
 {
     const struct function *function = &function_table[FN_Wtime];
     double (*next)(void) = (double (*)(void))(void *)library_next(FN_Wtime, entrance);

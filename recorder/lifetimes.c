@@ -106,7 +106,8 @@ static bool may_use_up(const struct function *function)
     return function_frees(function) || function->family == FAMILY_MATCHED_RECEIVE;
 }
 
-static void apply_effects(struct frame *frame, const struct function *function, struct journal_writer *journal)
+static void apply_effects(struct frame *frame, const struct function *function,
+                          struct journal_writer *journal)
 {
     enum family family = function->family;
     if (frame->made.count && !family_is_point_to_point(family))
@@ -127,7 +128,8 @@ static OUT_OF_LINE void forget_unmade(struct object *object)
     object_forget(object);
 }
 
-void lifetimes_end(struct frame *frame, const struct function *function, struct journal_writer *journal, bool succeeded)
+void lifetimes_end(struct frame *frame, const struct function *function, struct journal_writer *journal,
+                   bool succeeded)
 {
     if (succeeded)
         apply_effects(frame, function, journal);

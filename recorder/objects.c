@@ -7,6 +7,7 @@ enum { PLACES_SEARCHED = 64 };
 
 struct map objects_by_handle[HANDLE_KINDS];
 type_table object_types;
+uint64_t objects_generation;
 
 static struct object predefined[PREDEFINED_END];
 /* Objects are used again with their arrays, so the usual path allocates nothing. */
@@ -27,6 +28,7 @@ void objects_start(void)
 
 void object_alias_predefined(word handle, enum handle id)
 {
+    objects_generation++;
     if (!map_get(&objects_by_handle[KIND_TYPE], handle))
         map_put(&objects_by_handle[KIND_TYPE], handle, &predefined[id]);
 }
@@ -60,6 +62,7 @@ static struct object *choose_among_twins(struct object *first, word place)
 struct object *object_claim(enum kind kind, word handle, word place)
 {
     struct object *object = map_get(&objects_by_handle[kind], handle);
+    objects_generation += kind != KIND_REQUEST;
     if (object && object->next != object) {
         object = choose_among_twins(object, place);
         map_put(&objects_by_handle[kind], handle, object->next);
@@ -90,6 +93,7 @@ struct object *object_new(enum kind kind)
 void object_bind(struct object *object, word handle, word place)
 {
     struct object *first = map_get(&objects_by_handle[object->kind], handle);
+    objects_generation += object->kind != KIND_REQUEST;
     object->handle = handle;
     object->place = place;
     object->next = first ? first : object;
@@ -167,6 +171,7 @@ void object_forget(struct object *object)
         if (map_get(by_handle, object->handle) == object)
             map_put(by_handle, object->handle, object->next);
     }
+    objects_generation += object->kind != KIND_REQUEST;
     object->next = object->previous = NULL;
     object->claimed = false;
     object->state |= OBJECT_FREED;

@@ -13,7 +13,7 @@ struct operation {
     int64_t peer; /* the destination, root or target */
     int64_t tag;
     int64_t sent_hash;
-    bool bounds_inputs; /* it is a reduction by a predefined operation */
+    bool bounds_inputs; /* it is a reduction of integers by a predefined operation */
 };
 typedef ARRAY(struct operation) operation_list;
 void operations_clear(operation_list *operations);
@@ -60,6 +60,9 @@ struct spares {
 
 extern struct map objects_by_handle[HANDLE_KINDS];
 extern type_table object_types;
+
+/* Changes whenever a handle other than a request's comes to mean something else. */
+extern uint64_t objects_generation;
 
 /* Registers the predefined handles. */
 void objects_start(void);

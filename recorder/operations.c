@@ -46,9 +46,27 @@ static void describe(struct operation *operation, struct frame *frame, const str
     if (function->forms & FORM_PARTITIONED)
         operation->peer |= call->values[F_SOURCE];
     operation->tag = call_either(call, F_TAG, F_SENDTAG);
-    operation->bounds_inputs = !family_is_point_to_point(function->family) && handle_is_predefined(call->values[F_OP], KIND_OP);
+    operation->bounds_inputs = !family_is_point_to_point(function->family) &&
+                               handle_is_predefined(call->values[F_OP], KIND_OP) &&
+                               operation->exchange.send.count && !operation->exchange.send.blocks &&
+                               datatype_is_of_integers(operation->exchange.send.first.type);
     if (has_valid_peer(operation, function))
         operation->function = function;
+}
+
+static void describe_or_recall(struct operation *operation, struct frame *frame,
+                               const struct function *function)
+{
+    if (frame->precedent.has_operation) {
+        if (operation != &frame->operation)
+            *operation = frame->operation;
+        return;
+    }
+    describe(operation, frame, function);
+    frame->precedent.has_operation =
+        frame->is_precedent && operation->function && exchange_holds_nothing(&operation->exchange);
+    if (frame->precedent.has_operation && operation != &frame->operation)
+        frame->operation = *operation;
 }
 
 static void start(struct frame *frame, struct object *request)
@@ -112,7 +130,7 @@ void operations_describe(struct frame *frame, const struct function *function)
     struct object *request = function->forms & (FORM_NONBLOCKING | FORM_PERSISTENT)
                                  ? frame->made.items[frame->made.count - 1]
                                  : NULL;
-    describe(request ? &request->operation : &frame->operation, frame, function);
+    describe_or_recall(request ? &request->operation : &frame->operation, frame, function);
     if (function->forms & FORM_PERSISTENT)
         request->state |= OBJECT_PERSISTENT;
     else if (request)
@@ -126,11 +144,13 @@ static void keep(const struct event *event, const struct buffer *buffer, int64_t
         keeping_add(event->hash, buffer, bytes);
 }
 
-static void begin(struct operation *operation, const struct function *function, struct call *call, int64_t request)
+static void begin(struct operation *operation, const struct function *function, struct call *call,
+                  int64_t request)
 {
     const struct exchange *exchange = &operation->exchange;
     enum family family = function->family;
-    bool sends = family != FAMILY_RECEIVE && exchange->send.count, receives = family != FAMILY_SEND && exchange->receive.count;
+    bool sends = family != FAMILY_RECEIVE && exchange->send.count,
+         receives = family != FAMILY_SEND && exchange->receive.count;
     struct event *event = NULL;
     if (family_is_collective(family)) {
         event = call_add_event(call, EVENT_COLLECTIVE_BEGIN, request);
@@ -153,8 +173,7 @@ static void begin(struct operation *operation, const struct function *function, 
             call_set(call, F_WRITTEN_HASH, operation->sent_hash);
         keep(event, &exchange->send, INT64_MAX);
     }
-    if (receives && !exchange->result_undefined &&
-        !guard_can_read_ends(buffer_span(&exchange->receive)))
+    if (receives && !exchange->result_undefined && !guard_can_read_ends(buffer_span(&exchange->receive)))
         payload_note_unreadable(call, &exchange->receive);
     if (family_is_point_to_point(family) && receives && request)
         call_add_event(call, EVENT_RECEIVE_POSTED, request);
@@ -171,7 +190,8 @@ void operations_begin(struct frame *frame, const struct function *function)
     for (size_t i = 0; (starts_others || has_operation(function)) && i < frame->started.count; i++) {
         struct operation *operation = &frame->started.items[i]->operation;
         if (operation->function)
-            begin(operation, starts_others ? operation->function : function, &frame->call, frame->started.items[i]->id);
+            begin(operation, starts_others ? operation->function : function, &frame->call,
+                  frame->started.items[i]->id);
     }
 }
 
@@ -183,7 +203,8 @@ static bool sender_changed_buffer(const struct operation *operation)
            payload_hash_sent(operation, NULL) != operation->sent_hash;
 }
 
-static void end_collective(const struct operation *operation, const struct function *function, struct call *call, int64_t request, bool failed)
+static void end_collective(const struct operation *operation, const struct function *function,
+                           struct call *call, int64_t request, bool failed)
 {
     struct event *event = call_add_event(call, EVENT_COLLECTIVE_END, request);
     event->comm = operation->comm->id;
@@ -197,8 +218,8 @@ static void end_collective(const struct operation *operation, const struct funct
     keep(event, &operation->exchange.receive, INT64_MAX);
 }
 
-static void end_receive(const struct operation *operation, const struct function *function, struct call *call, int64_t request, word status,
-                        bool failed)
+static void end_receive(const struct operation *operation, const struct function *function, struct call *call,
+                        int64_t request, word status, bool failed)
 {
     struct event *event = call_add_event(call, EVENT_RECEIVE, request);
     /* The standard does not say what the status of a partitioned receive holds. */
@@ -221,8 +242,8 @@ static OUT_OF_LINE void end_read(const struct operation *operation, struct call 
                     payload_hash_received(operation, may_be_short ? status_bytes(status) : INT64_MAX));
 }
 
-static void end(const struct operation *operation, const struct function *function, struct call *call, int64_t request, word status,
-                bool failed)
+static void end(const struct operation *operation, const struct function *function, struct call *call,
+                int64_t request, word status, bool failed)
 {
     if (family_is_collective(function->family)) {
         end_collective(operation, function, call, request, failed);
@@ -294,8 +315,8 @@ void operations_end(struct frame *frame, const struct function *function, enum e
     struct call *call = &frame->call;
     enum family family = function->family;
     /* A file that cannot be opened is an outcome that all members share. */
-    if (has_own_operation(function) && frame->operation.function && (happened(error) || family == FAMILY_NEW_FILE) &&
-        !completes_later(function))
+    if (has_own_operation(function) && frame->operation.function &&
+        (happened(error) || family == FAMILY_NEW_FILE) && !completes_later(function))
         end(&frame->operation, function, call, H_NULL, frame->statuses, error != 0);
     if (!happened(error) || call_of_was_idle(function, call))
         return;
@@ -323,7 +344,7 @@ void operations_retire(struct frame *frame, const struct function *function, enu
         *array_push(&window_or_file(frame)->reads) = *own;
         own->exchange = (struct exchange){0};
     }
-    if (has_own_operation(function)) {
+    if (has_own_operation(function) && !frame->precedent.has_operation) {
         own->function = NULL;
         exchange_release(&own->exchange);
     }

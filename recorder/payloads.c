@@ -46,7 +46,7 @@ int64_t payload_hash_received(const struct operation *operation, int64_t bytes)
     return guard_run(read_received, &hashing) ? (int64_t)hashing.hash : 0;
 }
 
-SELDOM void payload_note_unreadable(struct call *call, const struct buffer *buffer)
+OUT_OF_LINE void payload_note_unreadable(struct call *call, const struct buffer *buffer)
 {
     int64_t address;
     if (guard_find_unreadable(buffer, &address))

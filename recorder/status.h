@@ -19,6 +19,8 @@ int64_t status_bytes(word status);
 /* For a receive that had so much room. */
 static inline int64_t status_bytes_within(word status, int64_t room)
 {
-    int bytes = room <= INT32_MAX && status_count_offset >= 0 ? status_field(status, (size_t)status_count_offset) : -1;
+    int bytes = room <= INT32_MAX && status_count_offset >= 0
+                    ? status_field(status, (size_t)status_count_offset)
+                    : -1;
     return bytes >= 0 && bytes <= room ? bytes : status_bytes(status);
 }

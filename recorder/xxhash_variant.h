@@ -9,6 +9,9 @@ struct xxhash_variant {
     XXH_errorcode (*update)(XXH3_state_t *state, const void *bytes, size_t size);
 };
 
-#define XXHASH_VARIANT {XXH3_64bits, XXH3_64bits_update}
+#define XXHASH_VARIANT                                                                                       \
+    {                                                                                                        \
+        XXH3_64bits, XXH3_64bits_update                                                                      \
+    }
 
 extern const struct xxhash_variant xxhash_avx2, xxhash_avx512;

@@ -9,7 +9,7 @@ void call_release(struct call *call)
     memset(call, 0, sizeof *call);
 }
 
-SELDOM void call_copy(struct call *to, const struct call *from)
+OUT_OF_LINE void call_copy(struct call *to, const struct call *from)
 {
     struct call storage = *to;
     *to = *from;
@@ -22,7 +22,7 @@ SELDOM void call_copy(struct call *to, const struct call *from)
         *array_push(&to->events) = *event;
 }
 
-SELDOM void call_unset(struct call *call, enum field_id id)
+OUT_OF_LINE void call_unset(struct call *call, enum field_id id)
 {
     uint8_t *at = memchr(call->present, (int)id, call->present_count);
     if (at)

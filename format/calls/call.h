@@ -56,12 +56,19 @@ struct call {
     ARRAY(struct event) events;
 };
 
+/* Leaves only the fields that were set first, none of which may be a list or a text. */
+static inline void call_keep_first(struct call *call, size_t fields)
+{
+    for (size_t i = fields, count = call->present_count; i < count; i++)
+        call->values[call->present[i]] = 0;
+    call->present_count = fields;
+    call->pool.count = call->events.count = 0;
+}
+
 /* Empties a call for reuse. A zeroed one is empty too. */
 static inline void call_reset(struct call *call, const struct function *function)
 {
-    for (size_t i = 0; i < call->present_count; i++)
-        call->values[call->present[i]] = 0;
-    call->present_count = call->pool.count = call->events.count = 0;
+    call_keep_first(call, 0);
     call->function = function;
 }
 

@@ -294,6 +294,16 @@ void exchange_release(struct exchange *exchange)
     release_buffer(&exchange->receive);
 }
 
+static bool holds_nothing(const struct buffer *buffer)
+{
+    return !buffer->blocks && (!buffer->count || !buffer->first.type->holders);
+}
+
+bool exchange_holds_nothing(const struct exchange *exchange)
+{
+    return holds_nothing(&exchange->send) && holds_nothing(&exchange->receive);
+}
+
 /* A regular buffer is also one long block. */
 static struct block whole_block(const struct buffer *buffer)
 {
@@ -375,7 +385,7 @@ uint64_t exchange_hash_term(uint64_t block_hash, enum family family, int source,
 }
 
 static OUT_OF_LINE uint64_t hash_per_peer(const struct buffer *buffer, const struct function *function,
-                       const struct vantage *vantage, bool sending)
+                                          const struct vantage *vantage, bool sending)
 {
     uint64_t sum = 0;
     for (int block = 0, own = vantage_position(vantage); block < buffer->count; block++) {
@@ -396,5 +406,6 @@ uint64_t exchange_hash(const struct exchange *exchange, const struct function *f
     const struct buffer *buffer = sending ? &exchange->send : &exchange->receive;
     if (buffer->per_peer)
         return hash_per_peer(buffer, function, vantage, sending);
-    return buffer->count && (sending || !exchange->result_undefined) ? block_hash(buffer->first, INT64_MAX) : 0;
+    return buffer->count && (sending || !exchange->result_undefined) ? block_hash(buffer->first, INT64_MAX)
+                                                                     : 0;
 }

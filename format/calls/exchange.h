@@ -47,6 +47,9 @@ bool exchange_of_call(struct exchange *exchange, const struct call *call, const 
 void exchange_copy(struct exchange *to, const struct exchange *from);
 void exchange_release(struct exchange *exchange);
 
+/* Whether it may be copied and dropped like a number. */
+bool exchange_holds_nothing(const struct exchange *exchange);
+
 /* What a block's hash adds to the hash of a buffer with a block for each peer. The key is the same at both
  * ends, so the sums over all ranks agree if the data arrived. */
 uint64_t exchange_hash_term(uint64_t block_hash, enum family family, int source, int destination);

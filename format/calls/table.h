@@ -300,13 +300,13 @@ static inline bool field_is_made_handle(enum field_id id)
     return kind_is_handle(field_table[id].kind) && field_table[id].passing == PASS_OUT;
 }
 
-/* It is unrolled, so where the compiler knows the function, only the parameters that matter leave any code. */
+/* It is unrolled, so where the compiler knows the function, only the parameters that matter leave any code.
+ */
 /* NOLINTBEGIN(bugprone-macro-parentheses,readability-else-after-return): `position` is a declarator */
-#define function_each(position, function) \
-    _Pragma("GCC unroll 13") for (int position = 0; position < MAX_PARAMETERS; position++) \
-        if (!(function)->parameters[position]) \
-            break; \
-        else
+#define function_each(position, function)                                                                    \
+    _Pragma("GCC unroll 13") for (int position = 0; position < MAX_PARAMETERS;                               \
+                                  position++) if (!(function)->parameters[position]) break;                  \
+    else
 /* NOLINTEND(bugprone-macro-parentheses,readability-else-after-return) */
 
 /* Where a field stands among the parameters, or -1. */

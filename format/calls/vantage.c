@@ -125,7 +125,8 @@ static enum error_class fault_of(const struct call *call, enum field_id id, cons
     }
 }
 
-SELDOM int call_count_faults(const struct call *call, const struct vantage *vantage, enum error_class *class)
+OUT_OF_LINE int call_count_faults(const struct call *call, const struct vantage *vantage,
+                                  enum error_class *class)
 {
     enum family family = call->function->family;
     bool moves_data = family_is_point_to_point(family) || family == FAMILY_PROBE || family_reduces(family) ||

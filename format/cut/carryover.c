@@ -44,8 +44,8 @@ void carryover_free(struct carryover *carryover)
 static bool has_effect(const struct function *function, const struct call *call)
 {
     enum family family = function->family;
-    if (family == FAMILY_QUERY || family >= FAMILY_LOCAL || call_of_was_idle(function, call) || call->values[F_SEVERED] ||
-        (function->forms & FORM_POLL && !call_returned(call)))
+    if (family == FAMILY_QUERY || family >= FAMILY_LOCAL || call_of_was_idle(function, call) ||
+        call->values[F_SEVERED] || (function->forms & FORM_POLL && !call_returned(call)))
         return false;
     if (call->values[F_ERROR]) {
         array_each (event, &call->events)

@@ -16,9 +16,10 @@ struct tag_sums {
 
 static inline void tag_sums_add(struct tag_sums *sums, int64_t tag, int64_t times)
 {
+    uint64_t mixed = map_scatter((uint64_t)tag + 1);
     sums->count += times;
     sums->tags += (uint64_t)tag * (uint64_t)times;
-    sums->hashes += hash_words(tag) * (uint64_t)times;
+    sums->hashes += map_scatter(mixed ^ mixed >> 29) * (uint64_t)times;
 }
 
 /* The messages with one peer that are over. */

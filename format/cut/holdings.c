@@ -15,7 +15,7 @@ struct held_object *holdings_find(struct carryover *carryover, int kind, int64_t
 }
 
 /* It was freed out of our sight. */
-static SELDOM void give_up_unseen(struct carryover *carryover, struct held_object *object)
+static OUT_OF_LINE void give_up_unseen(struct carryover *carryover, struct held_object *object)
 {
     holdings_give_up(carryover, object);
 }
@@ -163,7 +163,8 @@ static void hold(struct carryover *carryover, struct kept_call *kept, enum kind 
     }
 }
 
-static void hold_arguments(struct carryover *carryover, struct kept_call *kept, const struct function *function, const struct call *call)
+static void hold_arguments(struct carryover *carryover, struct kept_call *kept,
+                           const struct function *function, const struct call *call)
 {
     function_each (position, function) {
         enum field_id id = function->parameters[position];
@@ -190,8 +191,8 @@ static void store(struct kept_call *kept, const struct call *call)
         memcpy(item + i * EVENT_SIZE, &call->events.items[i], sizeof(struct event));
 }
 
-struct kept_call *holdings_keep_of(const struct function *function, struct carryover *carryover, struct held_object *owner, uint64_t key,
-                                const struct call *call)
+struct kept_call *holdings_keep_of(const struct function *function, struct carryover *carryover,
+                                   struct held_object *owner, uint64_t key, const struct call *call)
 {
     if (holdings_kept(owner, key))
         take_out(carryover, owner, key);
@@ -218,8 +219,8 @@ struct kept_call *holdings_keep_of(const struct function *function, struct carry
     return kept;
 }
 
-OUT_OF_LINE struct kept_call *holdings_keep(struct carryover *carryover, struct held_object *owner, uint64_t key,
-                                const struct call *call)
+OUT_OF_LINE struct kept_call *holdings_keep(struct carryover *carryover, struct held_object *owner,
+                                            uint64_t key, const struct call *call)
 {
     return holdings_keep_of(call->function, carryover, owner, key, call);
 }

@@ -71,11 +71,12 @@ void holdings_give_up(struct carryover *carryover, struct held_object *object);
 void holdings_open_series(struct carryover *carryover, struct held_object *object, uint64_t key, int64_t comm,
                           const struct call *making);
 
-/* Takes the place of the call with the same key, and holds the other objects that it names. The second is for those who have the call's function at hand. */
+/* Takes the place of the call with the same key, and holds the other objects that it names. The second is for
+ * those who have the call's function at hand. */
 struct kept_call *holdings_keep(struct carryover *carryover, struct held_object *owner, uint64_t key,
                                 const struct call *call);
-struct kept_call *holdings_keep_of(const struct function *function, struct carryover *carryover, struct held_object *owner, uint64_t key,
-                                const struct call *call);
+struct kept_call *holdings_keep_of(const struct function *function, struct carryover *carryover,
+                                   struct held_object *owner, uint64_t key, const struct call *call);
 struct kept_call *holdings_kept(const struct held_object *owner, uint64_t key);
 void holdings_drop(struct carryover *carryover, struct held_object *owner, uint64_t key);
 void holdings_drop_all_but_making(struct carryover *carryover, struct held_object *owner);
@@ -85,14 +86,16 @@ struct call *holdings_decode(struct carryover *carryover, const struct kept_call
 
 /* parts.c. The first fills in what a call begins: a send or a collective, and a receive. The second counts
  * those, which the call has ended. */
-void parts_begin(struct carryover *carryover, const struct function *function, const struct call *call, struct part parts[2]);
+void parts_begin(struct carryover *carryover, const struct function *function, const struct call *call,
+                 struct part parts[2]);
 void parts_end(struct carryover *carryover, const struct call *call, struct part parts[2]);
 void parts_follow_requests(struct carryover *carryover, const struct call *call);
 void parts_follow_epoch(struct carryover *carryover, const struct call *call, struct held_object *window);
 void parts_read_events(struct part parts[2], const struct call *call);
 
 /* makings.c and settings.c. `own` is the call's part in a collective, if it has one. */
-void makings_follow(struct carryover *carryover, const struct function *function, const struct call *call, struct part own[2]);
+void makings_follow(struct carryover *carryover, const struct function *function, const struct call *call,
+                    struct part own[2]);
 void settings_follow(struct carryover *carryover, const struct call *call, const struct part *own);
 
 static inline void kept_call_set_turn(struct kept_call *kept, const struct part *part)

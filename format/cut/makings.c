@@ -110,7 +110,8 @@ static void open_own_series(struct carryover *carryover, struct held_object *obj
                          making->series->comm, call);
 }
 
-static void make_request(struct carryover *carryover, const struct function *function, const struct call *call, struct part own[2])
+static void make_request(struct carryover *carryover, const struct function *function,
+                         const struct call *call, struct part own[2])
 {
     struct held_object *request = holdings_add(carryover, KIND_REQUEST, call->values[F_NEWREQUEST]);
     if (family_accesses(function->family) || family_makes_comm(function->family)) {
@@ -149,7 +150,7 @@ static const struct call *without_medium(struct carryover *carryover, const stru
 }
 
 static OUT_OF_LINE void make_other(struct carryover *carryover, const struct call *call, enum field_id made,
-                       struct part own[2])
+                                   struct part own[2])
 {
     enum kind kind = field_table[made].kind;
     struct held_object *object = holdings_add(carryover, (int)kind, call->values[made]);
@@ -163,7 +164,8 @@ static OUT_OF_LINE void make_other(struct carryover *carryover, const struct cal
     }
 }
 
-void makings_follow(struct carryover *carryover, const struct function *function, const struct call *call, struct part own[2])
+void makings_follow(struct carryover *carryover, const struct function *function, const struct call *call,
+                    struct part own[2])
 {
     function_each (position, function) {
         enum field_id id = function->parameters[position];

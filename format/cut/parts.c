@@ -39,7 +39,8 @@ static void address(const struct function *function, struct part *part, int64_t 
     part->tag = function->forms & FORM_PARTITIONED ? TAG_PARTITIONED + (int32_t)tag : tag;
 }
 
-void parts_begin(struct carryover *carryover, const struct function *function, const struct call *call, struct part parts[2])
+void parts_begin(struct carryover *carryover, const struct function *function, const struct call *call,
+                 struct part parts[2])
 {
     enum family family = function->family;
     const int64_t *values = call->values;
@@ -92,7 +93,7 @@ void parts_read_events(struct part parts[2], const struct call *call)
         read_event(parts, event);
 }
 
-static SELDOM struct balance *add_peer(struct series *series, int64_t peer)
+static OUT_OF_LINE struct balance *add_peer(struct series *series, int64_t peer)
 {
     struct balance *balance = NEW(struct balance);
     map_put(&series->peers, (uint64_t)peer, balance);
@@ -124,7 +125,7 @@ void parts_end(struct carryover *carryover, const struct call *call, struct part
 
 /* It is kept as an MPI_Start of this request alone. */
 static void start_request(struct carryover *carryover, const struct call *call, struct held_object *request,
-                  int64_t place)
+                          int64_t place)
 {
     struct call *own = &carryover->scratch;
     call_reset(own, &function_table[FN_Start]);
@@ -148,7 +149,8 @@ static void start_request(struct carryover *carryover, const struct call *call, 
     parts_read_events(request->parts, own);
 }
 
-static void complete_request(struct carryover *carryover, const struct call *call, struct held_object *request)
+static void complete_request(struct carryover *carryover, const struct call *call,
+                             struct held_object *request)
 {
     parts_end(carryover, call, request->parts);
     request->is_cancelling = false;

@@ -10,6 +10,7 @@ enum {
 static inline __attribute__((always_inline)) void copy_runs(char *to, int64_t to_stride, const char *from,
                                                             int64_t from_stride, int64_t count, size_t length)
 {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++)
         memcpy(to + i * to_stride, from + i * from_stride, length);
 }
@@ -41,14 +42,77 @@ static void scatter_runs(void *context, struct runs runs)
     *packed += runs.count * runs.length;
 }
 
+/* Two moves of a constant size, which may overlap, cover any length up to twice that. */
+static inline __attribute__((always_inline)) void copy_ends(char *to, const char *from, size_t length,
+                                                            size_t size)
+{
+    memcpy(to, from, size);
+    memcpy(to + length - size, from + length - size, size);
+}
+
+static inline __attribute__((always_inline)) void copy_run(char *to, const char *from, size_t length)
+{
+    if (length - 8 <= 8)
+        copy_ends(to, from, length, 8);
+    else if (length - 16 <= 16)
+        copy_ends(to, from, length, 16);
+    else if (length - 32 <= 32)
+        copy_ends(to, from, length, 32);
+    else if (length - 4 <= 4)
+        copy_ends(to, from, length, 4);
+    else if (length)
+        memcpy(to, from, length);
+}
+
+static inline __attribute__((always_inline)) const struct datatype_entry *
+copy_entries(char **packed, const struct datatype *type, const struct datatype_entry *entry, int64_t address,
+             int64_t *bytes, bool gathers)
+{
+    const struct datatype_entry *end = datatype_entries(type) + type->count;
+    char *at = *packed;
+    int64_t left = *bytes, child = 0, size = 0, first = 0, longest = 0;
+    for (; entry < end; entry++) {
+        if (entry->child != child) {
+            const struct datatype *item = datatype_child(type, child = entry->child);
+            size = item->size;
+            first = address + item->true_lb;
+            longest = !item->dense ? 0 : item->extent == size ? INT64_MAX : 1;
+        }
+        int64_t length = entry->blocklength * size;
+        if (entry->blocklength > longest || length > left)
+            break;
+        char *place = (char *)(first + entry->displacement);
+        copy_run(gathers ? at : place, gathers ? place : at, (size_t)length);
+        at += length;
+        left -= length;
+    }
+    *packed = at;
+    *bytes = left;
+    return entry;
+}
+
+static const struct datatype_entry *gather_entries(void *packed, const struct datatype *type,
+                                                   const struct datatype_entry *entry, int64_t address,
+                                                   int64_t *bytes)
+{
+    return copy_entries(packed, type, entry, address, bytes, true);
+}
+
+static const struct datatype_entry *scatter_entries(void *packed, const struct datatype *type,
+                                                    const struct datatype_entry *entry, int64_t address,
+                                                    int64_t *bytes)
+{
+    return copy_entries(packed, type, entry, address, bytes, false);
+}
+
 void block_gather(struct block block, int64_t offset, int64_t bytes, void *to)
 {
-    block_walk(block, offset, bytes, gather_runs, &to);
+    block_walk_in_bulk(block, offset, bytes, gather_runs, gather_entries, &to);
 }
 
 void block_scatter(struct block block, int64_t offset, int64_t bytes, const void *from)
 {
-    block_walk(block, offset, bytes, scatter_runs, &from);
+    block_walk_in_bulk(block, offset, bytes, scatter_runs, scatter_entries, &from);
 }
 
 void datatype_clear_padding(const struct datatype *type, int64_t offset, int64_t bytes, uint8_t *gathered)
@@ -93,13 +157,13 @@ uint64_t block_hash(struct block block, int64_t bytes)
 }
 
 /* The extremes are kept as unsigned numbers; flipping the sign bit orders signed ones the same way. */
-struct extremes {
+struct integer_extremes {
     uint64_t least, most, sign;
     int bytes;
 };
 
 #define DEFINE_SCAN(bits)                                                                                    \
-    static void scan_##bits(struct extremes *extremes, const char *items, int64_t count)                     \
+    static void scan_##bits(struct integer_extremes *extremes, const char *items, int64_t count)             \
     {                                                                                                        \
         uint##bits##_t least = UINT##bits##_MAX, most = 0, sign = (uint##bits##_t)extremes->sign;            \
         for (int64_t i = 0; i < count; i++) {                                                                \
@@ -119,7 +183,7 @@ DEFINE_SCAN(64)
 
 static void scan_runs(void *context, struct runs runs)
 {
-    struct extremes *extremes = context;
+    struct integer_extremes *extremes = context;
     int bytes = extremes->bytes;
     for (int64_t i = 0; i < runs.count; i++)
         (bytes == 1   ? scan_8
@@ -142,10 +206,10 @@ OUT_OF_LINE bool block_integer_range(struct block block, int64_t *low, int64_t *
 {
     const struct element *element = &element_table[block.type->element];
     bool is_signed = element->arithmetic == ARITHMETIC_SIGNED;
-    if (!block_bytes(block) || (!is_signed && element->arithmetic != ARITHMETIC_UNSIGNED))
+    if (!block_bytes(block) || !datatype_is_of_integers(block.type))
         return false;
-    struct extremes extremes = {UINT64_MAX, 0, (uint64_t)is_signed << (8 * element->bytes - 1),
-                                element->bytes};
+    struct integer_extremes extremes = {UINT64_MAX, 0, (uint64_t)is_signed << (8 * element->bytes - 1),
+                                        element->bytes};
     block_walk(block, 0, INT64_MAX, scan_runs, &extremes);
     uint64_t least = extremes.least - extremes.sign, most = extremes.most - extremes.sign;
     *low = (int64_t)(least & ~forgotten_bits(least, is_signed));

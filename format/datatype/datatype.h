@@ -76,6 +76,12 @@ struct element {
 };
 extern const struct element element_table[PREDEFINED_END];
 
+static inline bool datatype_is_of_integers(const struct datatype *type)
+{
+    enum arithmetic arithmetic = element_table[type->element].arithmetic;
+    return arithmetic == ARITHMETIC_SIGNED || arithmetic == ARITHMETIC_UNSIGNED;
+}
+
 /* NULL unless `handle` is a predefined datatype. */
 const struct datatype *datatype_predefined(int64_t handle);
 
@@ -195,6 +201,17 @@ typedef void run_visitor(void *context, struct runs runs);
 
 /* Visits, in the order in which they are sent, up to `bytes` of a block's bytes from `offset` on. */
 void block_walk(struct block block, int64_t offset, int64_t bytes, run_visitor *visit, void *context);
+
+/* Takes whole entries of an item of a listed type, from `entry` on, for as long as they are dense and fit
+ * into
+ * `*bytes`. Takes their size off that, and returns the first that it left. */
+typedef const struct datatype_entry *entry_visitor(void *context, const struct datatype *type,
+                                                   const struct datatype_entry *entry, int64_t address,
+                                                   int64_t *bytes);
+
+/* Like block_walk, but faster where `visit_entries` can do the work. */
+void block_walk_in_bulk(struct block block, int64_t offset, int64_t bytes, run_visitor *visit,
+                        entry_visitor *visit_entries, void *context);
 
 /* For those that only ask where the bytes are. A small tree can have more runs than anyone could visit, so
  * this gives up, and returns false, when it has used up `effort`. A visit costs about 1, however many its

@@ -5,7 +5,8 @@ struct walk {
     int64_t skip, left; /* bytes to pass over, and then to visit */
     run_visitor *visit;
     void *context;
-    int64_t effort; /* that may still be spent */
+    int64_t effort;               /* that may still be spent */
+    entry_visitor *visit_entries; /* may be NULL */
 };
 
 static void visit_part_of_run(struct walk *walk, int64_t address, int64_t length)
@@ -89,7 +90,11 @@ static void walk_item(struct walk *walk, const struct datatype *type, int64_t ad
     }
     const struct datatype_entry *entry = walk->skip ? entry_at(type, walk->skip) : datatype_entries(type);
     walk->skip -= entry->bytes_before;
-    for (; entry < datatype_entries(type) + type->count && walk->left; entry++) {
+    for (const struct datatype_entry *end = datatype_entries(type) + type->count; entry < end && walk->left;
+         entry++) {
+        if (walk->visit_entries && !walk->skip &&
+            (entry = walk->visit_entries(walk->context, type, entry, address, &walk->left)) == end)
+            return;
         struct block block = {address + entry->displacement, entry->blocklength,
                               datatype_child(type, entry->child)};
         walk_blocks(walk, block, 1, 0);
@@ -98,7 +103,16 @@ static void walk_item(struct walk *walk, const struct datatype *type, int64_t ad
 
 void block_walk(struct block block, int64_t offset, int64_t bytes, run_visitor *visit, void *context)
 {
-    block_survey(block, offset, bytes, &(int64_t){INT64_MAX}, visit, context);
+    block_walk_in_bulk(block, offset, bytes, visit, NULL, context);
+}
+
+void block_walk_in_bulk(struct block block, int64_t offset, int64_t bytes, run_visitor *visit,
+                        entry_visitor *visit_entries, void *context)
+{
+    struct walk walk = {offset,       MIN(bytes, block_bytes(block) - offset), visit, context, INT64_MAX,
+                        visit_entries};
+    if (walk.left > 0)
+        walk_blocks(&walk, block, 1, 0);
 }
 
 bool block_survey(struct block block, int64_t offset, int64_t bytes, int64_t *effort, run_visitor *visit,

@@ -72,14 +72,17 @@ void journal_header_settle(struct journal_header *header, const uint8_t *window,
                            struct company company);
 
 /* Hashing each record would cost too much. This sum guards what messages are paired and compared by. */
+static inline uint64_t journal_tally_event(const struct event *event)
+{
+    return (uint64_t)event->kind + (uint64_t)event->request + (uint64_t)event->comm + (uint64_t)event->peer +
+           (uint64_t)event->tag + (uint64_t)event->bytes + (uint64_t)event->hash;
+}
+
 static inline uint64_t journal_tally(const struct call *call, size_t first_event)
 {
     uint64_t sum = 0;
-    for (size_t i = first_event; i < call->events.count; i++) {
-        const struct event *event = &call->events.items[i];
-        sum += (uint64_t)event->kind + (uint64_t)event->request + (uint64_t)event->comm +
-               (uint64_t)event->peer + (uint64_t)event->tag + (uint64_t)event->bytes + (uint64_t)event->hash;
-    }
+    for (size_t i = first_event; i < call->events.count; i++)
+        sum += journal_tally_event(&call->events.items[i]);
     return sum;
 }
 

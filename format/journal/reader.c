@@ -53,7 +53,7 @@ static bool read_header_once(struct journal_reader *journal)
 /* A kill may have come between a record and its tally, or in the middle of spilling the window. */
 static bool tally_holds(const struct journal_reader *journal, const struct journal_header *header)
 {
-    struct decoder from = {journal->window, journal->window + journal->window_size, false};
+    struct decoder from = {journal->window, journal->window + journal->window_size, false, journal->window};
     struct record record = {0};
     uint64_t sum = header->spilled, tally = sum, before_last = sum;
     while (record_get(&from, &record)) {
@@ -166,8 +166,8 @@ static void enter_block(struct journal_reader *journal, const struct stored_bloc
                     ? journal->unpacked.items
                     : NULL;
     }
-    journal->decoder =
-        bytes ? (struct decoder){bytes, bytes + header->size, false} : (struct decoder){.broken = true};
+    journal->decoder = bytes ? (struct decoder){bytes, bytes + header->size, false, bytes}
+                             : (struct decoder){.broken = true};
     journal->position = header->position + header->size;
     journal->bytes_read += header->size;
     journal->record.time = 0;
@@ -182,8 +182,8 @@ static void enter_window(struct journal_reader *journal)
     bool follows = !is_known || journal->position == start;
     journal->stops_early |= is_known && journal->position < start;
     journal->stops_early |= !follows && !journal->live && journal->position < journal->header.committed;
-    journal->decoder =
-        (struct decoder){journal->window, journal->window + (follows ? journal->window_size : 0), false};
+    journal->decoder = (struct decoder){
+        journal->window, journal->window + (follows ? journal->window_size : 0), false, journal->window};
     journal->in_window = true;
     if (journal->header.version >= 3)
         journal->record.time = 0;

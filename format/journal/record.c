@@ -7,10 +7,42 @@
 #include "format/support/hash.h"
 #include "format/support/text.h"
 
+static uint64_t get_fixed(struct decoder *from, size_t size)
+{
+    uint64_t value = 0;
+    from->broken |= (size_t)(from->end - from->at) < size;
+    if (from->broken)
+        return 0;
+    memcpy(&value, from->at, size);
+    from->at += size;
+    return le64toh(value);
+}
+
+static bool get_again(struct decoder *from, struct record *record)
+{
+    const uint8_t *own = from->at;
+    size_t offset = get_fixed(from, AGAIN_HEAD_SIZE) >> 8;
+    from->broken |= !from->start || offset > (size_t)(own - from->start);
+    if (from->broken)
+        return false;
+    struct decoder model = {from->start + offset,
+                            from->start + MIN((size_t)(own - from->start), offset + LONGEST_MODEL)};
+    from->broken =
+        !record_get(&model, record) || record->kind > RECORD_LEAVE || record->call.events.count > 1;
+    array_each (event, &record->call.events) {
+        event->request = event->request ? codec_get_number(from) : 0;
+        event->hash = event->hash ? (int64_t)get_fixed(from, sizeof event->hash) : 0;
+    }
+    record->time = codec_get_number(from);
+    return !from->broken;
+}
+
 bool record_get(struct decoder *from, struct record *record)
 {
     if (from->at == from->end || from->broken)
         return false;
+    if (*from->at == RECORD_AGAIN)
+        return get_again(from, record);
     unsigned kind = *from->at++;
     from->broken = kind == RECORD_NONE || kind >= RECORD_KINDS;
     record->kind = (enum record_kind)kind;

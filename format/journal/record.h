@@ -21,8 +21,12 @@ enum record_kind {
     RECORD_SYMBOL, /* identity: of a place; id: how far out; name, text, count: function, file, line */
     RECORD_HELD,   /* in a journal: a call of a snapshot */
     RECORD_CHECK,  /* in a side file. identity: the hash of the bytes since the last one */
+    RECORD_AGAIN,  /* in a journal: stands for an earlier ENTER or LEAVE, and is read as one */
     RECORD_KINDS
 };
+
+/* The record that an AGAIN refers to is no longer than this, and has at most one event. */
+enum { LONGEST_MODEL = 512, AGAIN_HEAD_SIZE = 4, AGAIN_ROOM = AGAIN_HEAD_SIZE + 3 * NUMBER_ROOM };
 
 /* Follows an IDLE record, at a fixed width so that it can be updated in place. */
 struct idle_trailer {
@@ -49,6 +53,23 @@ static inline uint8_t *record_put_body(uint8_t *to, enum record_kind kind, const
     *to++ = (uint8_t)kind;
     to = codec_put_number(to, call->function ? function_id(call->function) : 0);
     return codec_put_call(to, call, part);
+}
+
+/* Likewise, for one that is like the record at `offset` in its block, except in its event's request and
+ * hash. Each of those is 0 in both or in neither. */
+static inline uint8_t *record_put_again(uint8_t *to, uint64_t offset, const struct event *event)
+{
+    uint32_t head = htole32((uint32_t)offset << 8 | RECORD_AGAIN);
+    memcpy(to, &head, sizeof head);
+    to += sizeof head;
+    if (event && event->request)
+        to = codec_put_number(to, event->request);
+    if (event && event->hash) {
+        uint64_t hash = htole64((uint64_t)event->hash);
+        memcpy(to, &hash, sizeof hash);
+        to += sizeof hash;
+    }
+    return to;
 }
 
 /* False at the end, or with `from->broken` set. */

@@ -12,12 +12,15 @@ static void store_tally(struct journal_writer *journal)
                           memory_order_release);
 }
 
-/* The tally is never more than one record behind. */
-static void commit(struct journal_writer *journal)
+/* The tally is never more than one record behind. Returns the position. */
+static uint64_t commit(struct journal_writer *journal)
 {
-    atomic_store_explicit(&journal->header->committed, journal_position(journal), memory_order_release);
-    atomic_store_explicit(&journal->committed, journal_position(journal), memory_order_release);
-    store_tally(journal);
+    struct journal_header *header = journal->header;
+    uint64_t position = journal_position(journal), tally = journal->tally + position;
+    atomic_store_explicit(&header->committed, position, memory_order_release);
+    atomic_store_explicit(&journal->committed, position, memory_order_release);
+    atomic_store_explicit(&header->tally, tally, memory_order_release);
+    return position;
 }
 
 static void add_block(struct journal_writer *journal, struct block_header block, const uint8_t *bytes)
@@ -31,7 +34,7 @@ static void add_block(struct journal_writer *journal, struct block_header block,
 }
 
 /* The first time in a block counts from zero, so that it can be read by itself. */
-static SELDOM void spill(struct journal_writer *journal, const uint8_t *bytes, size_t size)
+static OUT_OF_LINE void spill(struct journal_writer *journal, const uint8_t *bytes, size_t size)
 {
     if (size && !journal->is_torn)
         add_block(journal, (struct block_header){.size = size}, bytes);
@@ -49,7 +52,7 @@ static SELDOM void spill(struct journal_writer *journal, const uint8_t *bytes, s
     commit(journal);
 }
 
-static SELDOM uint8_t *make_room(struct journal_writer *journal, size_t room)
+static OUT_OF_LINE uint8_t *make_room(struct journal_writer *journal, size_t room)
 {
     spill(journal, journal->window, journal->used);
     if (room <= JOURNAL_WINDOW_SIZE && !journal->failed)
@@ -83,6 +86,47 @@ struct journal_mark journal_write(struct journal_writer *journal, enum record_ki
         (kind == RECORD_ENTER && !(call->function->forms & FORM_POLL)))
         atomic_store_explicit(&journal->idle_since, mark.end, memory_order_release);
     return mark;
+}
+
+static bool are_alike(const struct event *model, const struct event *event)
+{
+    if (!event)
+        return !model->kind;
+    return model->kind == event->kind && !model->request == !event->request && !model->hash == !event->hash &&
+           !((model->comm ^ event->comm) | (model->peer ^ event->peer) | (model->tag ^ event->tag) |
+             (model->bytes ^ event->bytes) | (model->low ^ event->low) | (model->high ^ event->high) |
+             (model->changed ^ event->changed) | (model->sent_bytes ^ event->sent_bytes) |
+             (model->collective ^ event->collective));
+}
+
+static OUT_OF_LINE void write_model(struct journal_writer *journal, struct journal_model *model,
+                                    enum record_kind kind, const struct call *call, struct call_part part,
+                                    int64_t time)
+{
+    struct journal_mark mark = journal_write(journal, kind, call, part, time);
+    size_t events = call->events.count - part.first_event;
+    model->start = mark.start;
+    model->end = events <= 1 && mark.end - mark.start <= LONGEST_MODEL ? mark.end : 0;
+    model->event = events ? call->events.items[part.first_event] : (struct event){0};
+}
+
+void journal_write_like(struct journal_writer *journal, struct journal_model *model, enum record_kind kind,
+                        const struct call *call, struct call_part part, int64_t time)
+{
+    size_t events = call->events.count - part.first_event, used = journal->used;
+    const struct event *event = events ? &call->events.items[part.first_event] : NULL;
+    if (model->end <= journal->spilled || events > 1 || !are_alike(&model->event, event) ||
+        used > JOURNAL_WINDOW_SIZE - AGAIN_ROOM || journal->failed) {
+        write_model(journal, model, kind, call, part, time);
+        return;
+    }
+    int64_t elapsed = time - journal->last_time;
+    uint8_t *window = journal->window;
+    journal->last_time = time;
+    journal->tally += event ? journal_tally_event(event) : 0;
+    uint8_t *end = record_put_again(window + used, model->start - journal->spilled, event);
+    journal->used = (size_t)(codec_put_number(end, elapsed) - window);
+    atomic_store_explicit(&journal->idle_since, commit(journal), memory_order_release);
 }
 
 void journal_write_idle(struct journal_writer *journal, const struct journal_mark *enter,

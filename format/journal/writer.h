@@ -43,6 +43,12 @@ struct journal_mark {
     size_t body_size;
 };
 
+/* A record that later ones may refer to, for as long as it is in the window. */
+struct journal_model {
+    uint64_t start, end; /* the end is 0 if there is none */
+    struct event event;  /* of no kind if it has none */
+};
+
 static inline uint64_t journal_position(const struct journal_writer *journal)
 {
     return journal->spilled + journal->used;
@@ -75,6 +81,11 @@ void journal_flush(struct journal_writer *journal, const record_list *copy);
 /* writer.c. After a failure, which sets `failed`, nothing more is written and the journal stays whole. */
 struct journal_mark journal_write(struct journal_writer *journal, enum record_kind kind,
                                   const struct call *call, struct call_part part, int64_t time);
+
+/* For an ENTER or a LEAVE, not of a poll, that has the same function and fields as the model. It is written
+ * briefly if its event is alike too, and else becomes the model. */
+void journal_write_like(struct journal_writer *journal, struct journal_model *model, enum record_kind kind,
+                        const struct call *call, struct call_part part, int64_t time);
 
 /* Ends a poll that found nothing. If the same poll has been made since the last call of any other kind, this
  * one is taken back and counted there. */

@@ -4,7 +4,7 @@
 
 #include "format/support/memory.h"
 
-static SELDOM void enlarge(struct map *map)
+static OUT_OF_LINE void enlarge(struct map *map)
 {
     struct map larger = {.capacity = MAX(16, 2 * map->capacity), .count = map->count};
     larger.entries = NEW_ARRAY(struct map_entry, larger.capacity);

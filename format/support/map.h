@@ -14,9 +14,15 @@ struct map {
     size_t capacity, count;
 };
 
+/* Its high bits depend on all bits of the key. */
+static inline uint64_t map_scatter(uint64_t key)
+{
+    return key * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 static inline size_t map_home(const struct map *map, uint64_t key)
 {
-    return (size_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & (map->capacity - 1);
+    return (size_t)(map_scatter(key) >> 32) & (map->capacity - 1);
 }
 
 static inline struct map_entry *map_locate(const struct map *map, uint64_t key)

@@ -10,9 +10,8 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
 
-/* For functions beside a hot path, which are not to be copied into it. */
+/* For a function beside a hot path, which is not to be copied into it. */
 #define OUT_OF_LINE __attribute__((noinline))
-#define SELDOM __attribute__((cold, noinline))
 
 /* Runs when memory is exhausted, and does not return. The default prints a line and exits. */
 extern void (*memory_on_exhaustion)(void);

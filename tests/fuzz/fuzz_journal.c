@@ -102,7 +102,7 @@ static void take_piece(struct rank_files *files, uint8_t what, const uint8_t *by
 
 static uint64_t tally_of(const record_list *window)
 {
-    struct decoder from = {window->items, window->items + window->count, false};
+    struct decoder from = {window->items, window->items + window->count, false, window->items};
     struct record record = {0};
     uint64_t tally = 0;
     while (record_get(&from, &record))

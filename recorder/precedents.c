@@ -1,0 +1,66 @@
+/* Most calls are made again and again with the same arguments. Such a call gets a frame of its own, which
+ * keeps what was worked out from them, and its records refer to those of an earlier time. */
+#include "recorder/frame.h"
+
+enum { SLOT_BITS = 10 };
+
+/* A call gets its slot's frame only when it comes a second time, so that calls which never recur do not go
+ * through all frames. */
+static struct slot {
+    uint64_t key;
+    struct frame *frame;
+} slots[1 << SLOT_BITS];
+
+/* Whether the words that it is passed say all about its inputs. */
+static bool may_recur(const struct function *function)
+{
+    enum family family = function->family;
+    bool communicates = family <= FAMILY_SENDRECV ||
+                        (family >= FAMILY_BARRIER && family <= FAMILY_ALLTOALL) ||
+                        (family >= FAMILY_REDUCE && family <= FAMILY_EXSCAN);
+    return communicates && !(function->forms & (FORM_V | FORM_W | FORM_PERSISTENT));
+}
+
+static bool is_input(const struct function *function, int position)
+{
+    return !field_is_result(function->parameters[position]);
+}
+
+struct frame *precedent_frame(const struct function *function, const word *arguments, int64_t site)
+{
+    if (!may_recur(function))
+        return NULL;
+    uint64_t key = (uint64_t)site + (objects_generation << 32);
+    function_each (position, function)
+        if (is_input(function, position))
+            key = (key << 9 | key >> 55) + arguments[position];
+    struct slot *slot = &slots[map_scatter(key) >> (64 - SLOT_BITS)];
+    if (slot->key != key) {
+        slot->key = key;
+        return NULL;
+    }
+    if (!slot->frame) {
+        slot->frame = NEW(struct frame);
+        slot->frame->is_precedent = true;
+    }
+    return slot->frame;
+}
+
+bool precedent_holds(struct frame *frame, const struct function *function, const word *arguments,
+                     int64_t site)
+{
+    struct precedent *precedent = &frame->precedent;
+    bool holds = frame->call.function == function && frame->call.values[F_SITE] == site &&
+                 precedent->generation == objects_generation;
+    function_each (position, function)
+        holds =
+            holds && (!is_input(function, position) || precedent->arguments[position] == arguments[position]);
+    if (holds)
+        return true;
+    function_each (position, function)
+        precedent->arguments[position] = arguments[position];
+    precedent->generation = objects_generation;
+    precedent->enter.end = precedent->leave.end = 0;
+    precedent->has_operation = false;
+    return false;
+}
