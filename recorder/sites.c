@@ -13,6 +13,7 @@ enum owner { APPLICATION, BINDING, LIBRARY, RECORDER };
 
 struct place {
     enum owner owner;
+    int frames_needed; /* last time, to get from here to the application */
     int64_t site; /* 0 until a call is recorded from here */
     struct call definition;
 };
@@ -43,6 +44,7 @@ static OUT_OF_LINE struct place *place_of(void *caller)
     uintptr_t instruction = (uintptr_t)caller - 1; /* within the call, not on the line after it */
     module_find(instruction, &module);
     place = NEW(struct place);
+    place->frames_needed = FRAMES_SEARCHED;
     place->owner = owner_of(&module);
     module_describe_place(&place->definition, &module, instruction);
     map_put(&places, (uintptr_t)caller, place);
@@ -53,16 +55,20 @@ static OUT_OF_LINE struct place *place_of(void *caller)
 static struct place *outer_place(struct place *innermost, bool skip_library)
 {
     struct stack stack;
-    stack_take(&stack, FRAMES_SEARCHED);
-    int at = 0;
-    while (at < stack.depth && place_of(stack.frames[at])->owner == RECORDER)
-        at++;
-    for (; at < stack.depth; at++) {
-        struct place *place = place_of(stack.frames[at]);
-        if (place->owner != BINDING && (place->owner != LIBRARY || !skip_library))
-            return place;
+    for (int depth = innermost->frames_needed;; depth = FRAMES_SEARCHED) {
+        stack_take(&stack, depth);
+        int at = 0;
+        while (at < stack.depth && place_of(stack.frames[at])->owner == RECORDER)
+            at++;
+        for (; at < stack.depth; at++) {
+            struct place *place = place_of(stack.frames[at]);
+            innermost->frames_needed = at + 1;
+            if (place->owner != BINDING && (place->owner != LIBRARY || !skip_library))
+                return place;
+        }
+        if (depth == FRAMES_SEARCHED)
+            return innermost;
     }
-    return innermost;
 }
 
 static OUT_OF_LINE int64_t find_site(void *caller, struct journal_writer *journal)

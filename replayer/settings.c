@@ -1,6 +1,5 @@
 /* The variables that the ranks get. Later ones override: the replay's own, the recorded, the user's. */
 #include <inttypes.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -41,12 +40,10 @@ void replay_choose_recorded_settings(struct replay *replay)
 
 bool replay_crowds_this_machine(const struct replay *replay)
 {
-    cpu_set_t allowed;
-    long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                     : sysconf(_SC_NPROCESSORS_ONLN);
     double load = 0;
     getloadavg(&load, 1);
-    return replay->placement.kind == PLACED_HERE && replay->trace->ranks + MAX(0, load - 1) > (double)cores;
+    return replay->placement.kind == PLACED_HERE &&
+           replay->trace->ranks + MAX(0, load - 1) > process_core_count();
 }
 
 static bool crowds_any_machine(const struct replay *replay)

@@ -2,12 +2,15 @@
  * their other end few; nothing else depends on it, so clocks need only be roughly aligned. */
 #include <stdlib.h>
 
-#include "format/archive/trace.h"
+#include "format/archive/relay.h"
 #include "format/support/error.h"
 #include "format/support/process.h"
 #include "format/support/progress.h"
 
-enum { TURN_NANOSECONDS = 200000 }; /* a rank may run this far ahead, which saves switching */
+/* A rank may run so far ahead, which saves switching; and all together by so many calls. */
+enum { TURN_NANOSECONDS = 200000, CALLS_AHEAD = 1 << 17 };
+
+enum { FEWEST_RELAYED = 20000 };
 
 struct cursor {
     struct rank_reader *reader;
@@ -27,10 +30,8 @@ static void sift_down(struct cursor *heap, int count, int at)
     }
 }
 
-bool trace_read_calls(struct trace *trace, call_taker *take, void *context)
+static bool merge_ranks(struct trace *trace, call_taker *take, void *context)
 {
-    if (trace->derive_calls)
-        return trace->derive_calls(trace, take, context);
     struct cursor *heap = NEW_ARRAY(struct cursor, trace->ranks);
     int count = 0;
     bool fine = true;
@@ -47,7 +48,8 @@ bool trace_read_calls(struct trace *trace, call_taker *take, void *context)
     struct progress progress = progress_begin("reading", trace->calls);
     for (int64_t done = 0; count && fine; progress_show(&progress, done)) {
         int64_t start = heap->call->entered;
-        while (fine && heap->call && heap->call->entered - start <= TURN_NANOSECONDS) {
+        for (int turn = CALLS_AHEAD / count;
+             fine && turn >= 0 && heap->call && heap->call->entered - start <= TURN_NANOSECONDS; turn--) {
             done += call_weight(heap->call);
             fine = take(context, heap->call);
             heap->call = fine ? rank_reader_next(heap->reader) : NULL;
@@ -64,4 +66,14 @@ bool trace_read_calls(struct trace *trace, call_taker *take, void *context)
         rank_reader_close(heap[--count].reader);
     free(heap);
     return fine;
+}
+
+bool trace_read_calls(struct trace *trace, call_taker *take, void *context)
+{
+    if (trace->derive_calls)
+        return trace->derive_calls(trace, take, context);
+    /* Another tool's trace is not known to hold still while it is read. */
+    bool is_worth_a_thread = trace->calls >= FEWEST_RELAYED && !trace->import && process_core_count() > 1;
+    return is_worth_a_thread ? relay_calls(merge_ranks, trace, take, context)
+                             : merge_ranks(trace, take, context);
 }

@@ -29,11 +29,19 @@ struct thread_reader {
     bool damaged;
 };
 
+/* A rank for which no file can stay open reads many calls at a time. */
+struct backlog {
+    call_batch calls;
+    size_t position;
+    struct call call;
+};
+
 struct rank_reader {
     struct trace *trace;
     int rank, thread_count;
     struct thread_reader *threads;
     struct thread_reader *last; /* whose call was handed out */
+    struct backlog *backlog;    /* NULL if its files stay open */
     int64_t calls;
     bool failed;
     bool in_snapshot;               /* that it began with */
@@ -303,6 +311,33 @@ static bool verify(const struct rank_reader *reader, int thread, uint64_t first_
     return true;
 }
 
+/* Goes on from where the thread's reading is. */
+static bool open_events(struct rank_reader *reader, int index)
+{
+    struct trace *trace = reader->trace;
+    struct thread_reader *thread = &reader->threads[index];
+    uint64_t passed = trace->processes[reader->rank].events.items[index] - thread->events_left;
+    SCOPED char *path = location_path(reader, index, "evt");
+    otf2_watch_errors();
+    thread->events = OTF2_Reader_GetEvtReader(trace->archive, schema_location(reader->rank, index));
+    if (passed && thread->events)
+        OTF2_EvtReader_Seek(thread->events, passed + 1);
+    if (!otf2_check("read", path))
+        return false;
+    OTF2_EvtReader_ApplyClockOffsets(thread->events, false);
+    register_callbacks(trace->archive, thread);
+    return true;
+}
+
+static void close_events(struct rank_reader *reader)
+{
+    for (int i = 0; i < reader->thread_count; i++) {
+        if (reader->threads[i].events)
+            OTF2_Reader_CloseEvtReader(reader->trace->archive, reader->threads[i].events);
+        reader->threads[i].events = NULL;
+    }
+}
+
 static bool open_thread(struct rank_reader *reader, int index, uint64_t first_event)
 {
     struct trace *trace = reader->trace;
@@ -310,23 +345,16 @@ static bool open_thread(struct rank_reader *reader, int index, uint64_t first_ev
     struct thread_reader *thread = &reader->threads[index];
     SCOPED char *path = location_path(reader, index, "evt");
     otf2_watch_errors();
-    if (!is_whole(path) || !verify(reader, index, MAX(1, first_event)) ||
+    if (!is_whole(path) || !verify(reader, index, first_event) ||
         (!process->definitions_read && !read_local_definitions(reader, index)))
         return false;
+    if (first_event > MAX(1, process->events.items[index]))
+        return fail("%s is damaged", path);
     thread->trace = trace;
     thread->clock_offset = trace_number(trace, reader->rank, PROPERTY_CLOCK_OFFSET);
-    thread->events_left = process->events.items[index];
-    thread->events = OTF2_Reader_GetEvtReader(trace->archive, schema_location(reader->rank, index));
-    if (first_event > 1 && thread->events) {
-        if (first_event > thread->events_left)
-            return fail("%s is damaged", path);
-        OTF2_EvtReader_Seek(thread->events, first_event);
-        thread->events_left -= first_event - 1;
-    }
-    if (!otf2_check("read", path))
+    thread->events_left = process->events.items[index] - (first_event - 1);
+    if (!open_events(reader, index))
         return false;
-    OTF2_EvtReader_ApplyClockOffsets(thread->events, false);
-    register_callbacks(trace->archive, thread);
     read_ahead(reader, thread);
     return !reader->failed;
 }
@@ -346,7 +374,11 @@ struct rank_reader *rank_reader_open_at(struct trace *trace, int rank, struct sn
                                    .calls = snapshot.calls_before,
                                    .in_snapshot = snapshot.event > 0};
     for (int i = 0; i < threads && !reader->failed; i++)
-        reader->failed = !open_thread(reader, i, threads == 1 ? snapshot.event : 0);
+        reader->failed = !open_thread(reader, i, threads == 1 ? MAX(1, snapshot.event) : 1);
+    if (trace->open_files_left >= threads)
+        trace->open_files_left -= threads;
+    else
+        reader->backlog = NEW(struct backlog);
     trace->processes[rank].definitions_read = true;
     return reader;
 }
@@ -377,6 +409,34 @@ static struct call *next_of_any_thread(struct rank_reader *reader)
     return next->ready;
 }
 
+static void fill_backlog(struct rank_reader *reader)
+{
+    enum { WORDS_FOR_ALL = 1 << 26, FEWEST_WORDS = 1 << 9, MOST_WORDS = 1 << 17, USUAL_CALL = 128 };
+    size_t words = (size_t)MIN(MAX(WORDS_FOR_ALL / reader->trace->ranks, FEWEST_WORDS), MOST_WORDS);
+    call_batch *calls = &reader->backlog->calls;
+    calls->count = reader->backlog->position = 0;
+    array_reserve(calls, words);
+    for (int i = 0; i < reader->thread_count && !reader->failed; i++)
+        if (!reader->threads[i].events && reader->threads[i].events_left)
+            reader->failed = !open_events(reader, i);
+    for (const struct call *call; calls->count + USUAL_CALL < words && (call = next_of_any_thread(reader));)
+        call_batch_add(calls, call);
+    close_events(reader);
+}
+
+static struct call *next_stored(struct rank_reader *reader)
+{
+    struct backlog *backlog = reader->backlog;
+    if (!backlog)
+        return next_of_any_thread(reader);
+    if (backlog->position == backlog->calls.count)
+        fill_backlog(reader);
+    if (!backlog->calls.count || reader->failed)
+        return NULL;
+    backlog->position = call_batch_get(&backlog->calls, backlog->position, &backlog->call);
+    return &backlog->call;
+}
+
 static struct call *unwrap_held(struct rank_reader *reader, struct call *held)
 {
     const struct function *function = function_named(call_text(held, F_SUBJECT));
@@ -398,8 +458,8 @@ struct call *rank_reader_next(struct rank_reader *reader)
         return cut_reader_next(reader->cut);
     if (reader->foreign)
         return foreign_reader_next(reader->foreign);
-    struct call *call = next_of_any_thread(reader);
-    for (; call && call->function->id == FN_HELD; call = next_of_any_thread(reader))
+    struct call *call = next_stored(reader);
+    for (; call && call->function->id == FN_HELD; call = next_stored(reader))
         if (reader->in_snapshot)
             return unwrap_held(reader, call);
     reader->in_snapshot = false;
@@ -415,10 +475,16 @@ bool rank_reader_close(struct rank_reader *reader)
         whole = cut_reader_close(reader->cut);
     if (reader->foreign)
         foreign_reader_close(reader->foreign);
+    close_events(reader);
+    if (reader->backlog) {
+        free(reader->backlog->calls.items);
+        call_release(&reader->backlog->call);
+        free(reader->backlog);
+    } else if (reader->thread_count) {
+        reader->trace->open_files_left += reader->thread_count;
+    }
     for (int i = 0; i < reader->thread_count; i++) {
         struct thread_reader *thread = &reader->threads[i];
-        if (thread->events)
-            OTF2_Reader_CloseEvtReader(reader->trace->archive, thread->events);
         for (int depth = 0; depth < MAX_CALL_DEPTH && thread->open[depth]; depth++) {
             call_release(thread->open[depth]);
             free(thread->open[depth]);

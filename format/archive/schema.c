@@ -102,7 +102,7 @@ OTF2_RegionRole schema_role(const struct function *function)
     }
 }
 
-static OTF2_ErrorCode first_error;
+static _Thread_local OTF2_ErrorCode first_error;
 
 static OTF2_ErrorCode keep_error(void *context, const char *file, uint64_t line, const char *function,
                                  OTF2_ErrorCode code, const char *format, va_list arguments)

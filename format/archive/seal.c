@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -147,10 +146,7 @@ static void help(struct seal seal, struct teamwork *team)
 static void seal_ranks_in_parallel(const struct seal *seal, int64_t bytes)
 {
     enum { GLANCE_MILLISECONDS = 100 };
-    cpu_set_t cores;
-    int helpers = MIN(sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE,
-                      seal->ranks),
-        ends[2];
+    int helpers = MIN(process_core_count(), seal->ranks), ends[2];
     int unsealed = 0;
     for (int rank = 0; rank < seal->ranks; rank++)
         unsealed += !has_summary(seal, rank);

@@ -150,8 +150,10 @@ static struct trace *open_stored(const char *path, int64_t last)
         trace_close(trace);
         return NULL;
     }
-    /* Reading all ranks side by side holds a file for each. */
-    files_allow_open(2 * (uint64_t)trace->ranks + 64);
+    /* Two traces may be open, each with its payloads. */
+    enum { MOST_OPEN = 2048, SHARERS = 4 };
+    uint64_t allowed = files_allow_open(SHARERS * (uint64_t)trace->ranks + 64);
+    trace->open_files_left = (int)MIN(allowed / SHARERS, MOST_OPEN);
     for (int rank = 0; rank < trace->ranks; rank++)
         trace->calls_before += trace_calls_before(trace, rank);
     return trace;

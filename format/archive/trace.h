@@ -65,6 +65,7 @@ struct trace {
     struct OTF2_Reader_struct *archive;
     struct map checks; /* location -> struct location_checks */
     bool has_checks;
+    int open_files_left; /* for readers of ranks, each of which also takes a chunk of memory */
     /* In place of an archive, in a trace that is derived from another as it is read. */
     bool (*derive_calls)(struct trace *trace, call_taker *take, void *context);
     /* NULL unless another tool recorded it: that tool, what our traces have that this one does not, and what

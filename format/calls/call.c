@@ -11,11 +11,10 @@ void call_release(struct call *call)
 
 OUT_OF_LINE void call_copy(struct call *to, const struct call *from)
 {
-    struct call storage = *to;
-    *to = *from;
-    to->pool = storage.pool;
-    to->events = storage.events;
-    to->pool.count = to->events.count = 0;
+    call_reset(to, NULL);
+    memcpy(to, from, offsetof(struct call, values));
+    for (size_t i = 0; i < from->present_count; i++)
+        call_set_first(to, from->present[i], from->values[from->present[i]]);
     array_each (item, &from->pool)
         *array_push(&to->pool) = *item;
     array_each (event, &from->events)
@@ -74,6 +73,71 @@ void call_set_text(struct call *call, enum field_id id, const char *text)
 const char *call_text(const struct call *call, enum field_id id)
 {
     return call->values[id] ? (const char *)call_list(call, id).items : "";
+}
+
+/* Three counts, the fields as pairs of id and value, the pool, and the events. */
+enum { WORDS_OF_COUNTS = 3, WORDS_OF_EVENT = sizeof(struct event) / sizeof(int64_t) };
+
+size_t call_size_in_words(const struct call *call)
+{
+    return WORDS_OF_COUNTS + 2 * call->present_count + call->pool.count + call->events.count * WORDS_OF_EVENT;
+}
+
+int64_t *call_to_words(const struct call *call, int64_t *to)
+{
+    size_t fields = call->present_count, pooled = call->pool.count, events = call->events.count;
+    *to++ = (int64_t)fields;
+    *to++ = (int64_t)pooled;
+    *to++ = (int64_t)events;
+    for (size_t i = 0; i < fields; i++) {
+        enum field_id id = call->present[i];
+        *to++ = id;
+        *to++ = call->values[id];
+    }
+    if (pooled)
+        to = mempcpy(to, call->pool.items, pooled * sizeof *to);
+    for (size_t i = 0; i < events; i++, to += WORDS_OF_EVENT)
+        memcpy(to, &call->events.items[i], sizeof(struct event));
+    return to;
+}
+
+const int64_t *call_from_words(struct call *call, const int64_t *from)
+{
+    size_t fields = (size_t)*from++, pooled = (size_t)*from++, events = (size_t)*from++;
+    for (size_t i = 0; i < fields; i++, from += 2) {
+        call->present[i] = (uint8_t)from[0];
+        call->values[from[0]] = from[1];
+    }
+    call->present_count = fields;
+    for (size_t i = 0; i < pooled; i++)
+        *array_push(&call->pool) = *from++;
+    for (size_t i = 0; i < events; i++, from += WORDS_OF_EVENT)
+        memcpy(array_push(&call->events), from, sizeof(struct event));
+    return from;
+}
+
+enum { WORDS_OF_HEAD = 7 };
+
+void call_batch_add(call_batch *batch, const struct call *call)
+{
+    const int64_t head[WORDS_OF_HEAD] = {call->function->id, call->rank,    call->thread, call->depth,
+                                         call->number,       call->entered, call->left};
+    array_reserve(batch, batch->count + WORDS_OF_HEAD + call_size_in_words(call));
+    batch->count =
+        (size_t)(call_to_words(call, mempcpy(batch->items + batch->count, head, sizeof head)) - batch->items);
+}
+
+size_t call_batch_get(const call_batch *batch, size_t position, struct call *call)
+{
+    const int64_t *head = batch->items + position;
+    call_reset(call, &function_table[head[0]]);
+    call->rank = (int)head[1];
+    call->thread = (int)head[2];
+    call->depth = (int)head[3];
+    call->number = head[4];
+    call->entered = head[5];
+    call->left = head[6];
+    return (size_t)(call_from_words(call, head + WORDS_OF_HEAD) - batch->items);
 }
 
 struct list call_requests(const struct call *call)

@@ -127,6 +127,19 @@ static inline struct event *call_add_event(struct call *call, enum event_kind ki
     return event;
 }
 
+/* Its fields and events as plain words, which is quicker than the codec and never leaves the process. Both
+ * return the end of the words. The call that is filled must be empty. */
+size_t call_size_in_words(const struct call *call);
+int64_t *call_to_words(const struct call *call, int64_t *to);
+const int64_t *call_from_words(struct call *call, const int64_t *from);
+
+/* Whole calls in that form, one after another. */
+typedef ARRAY(int64_t) call_batch;
+void call_batch_add(call_batch *batch, const struct call *call);
+
+/* Returns the position of the next. */
+size_t call_batch_get(const call_batch *batch, size_t position, struct call *call);
+
 /* How many calls this stands for: polls in vain are folded. */
 static inline int64_t call_weight(const struct call *call)
 {

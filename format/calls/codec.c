@@ -66,25 +66,47 @@ static unsigned get_byte(struct decoder *from)
     return has_left(from, 1) ? *from->at++ : 0;
 }
 
-int64_t codec_get_number(struct decoder *from)
+static int64_t from_zigzag(uint64_t zigzag)
+{
+    return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
+}
+
+static OUT_OF_LINE int64_t get_number_near_end(struct decoder *from)
 {
     unsigned length = get_byte(from);
     from->broken |= length > 8;
     if (!length || !has_left(from, length))
         return 0;
     uint64_t zigzag = 0;
-    if (from->end - from->at >= 8)
-        memcpy(&zigzag, from->at, 8);
-    else
-        memcpy(&zigzag, from->at, length);
-    zigzag = le64toh(zigzag) & UINT64_MAX >> (64 - 8 * length);
+    memcpy(&zigzag, from->at, length);
     from->at += length;
-    return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
+    return from_zigzag(le64toh(zigzag));
+}
+
+static inline int64_t get_number(struct decoder *from)
+{
+    static const uint64_t masks[] = {0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff, UINT64_MAX};
+    if (from->end - from->at < NUMBER_ROOM || *from->at >= NUMBER_ROOM) {
+        struct decoder copy = *from; /* which lets the caller's stay in registers */
+        int64_t value = get_number_near_end(&copy);
+        *from = copy;
+        return value;
+    }
+    unsigned length = *from->at;
+    uint64_t zigzag;
+    memcpy(&zigzag, from->at + 1, sizeof zigzag);
+    from->at += 1 + length;
+    return from_zigzag(le64toh(zigzag) & masks[length]);
+}
+
+int64_t codec_get_number(struct decoder *from)
+{
+    return get_number(from);
 }
 
 static void get_field(struct decoder *from, struct call *call, enum field_id id)
 {
-    int64_t value = codec_get_number(from);
+    int64_t value = get_number(from);
     if (field_table[id].kind == KIND_TEXT) {
         if (has_left(from, value)) {
             call_set_bytes(call, id, from->at, (size_t)value);
@@ -95,12 +117,13 @@ static void get_field(struct decoder *from, struct call *call, enum field_id id)
     } else if (has_left(from, value)) {
         int64_t *items = call_set_list(call, id, value);
         for (int64_t i = 0; i < value; i++)
-            items[i] = codec_get_number(from);
+            items[i] = get_number(from);
     }
 }
 
-void codec_get_call(struct decoder *from, struct call *call)
+__attribute__((flatten)) void codec_get_call(struct decoder *decoder, struct call *call)
 {
+    struct decoder own = *decoder, *from = &own;
     for (unsigned id; (id = get_byte(from)) != F_NONE;) {
         from->broken |= id >= FIELD_COUNT;
         if (!from->broken)
@@ -111,8 +134,8 @@ void codec_get_call(struct decoder *from, struct call *call)
         unsigned present = get_byte(from);
         present |= get_byte(from) << 8;
         from->broken |= kind >= EVENT_KINDS || present >> EVENT_WORDS;
-        for (unsigned i = 0; i < EVENT_WORDS; i++)
-            if (present >> i & 1)
-                event->words[i] = codec_get_number(from);
+        for (present &= (1U << EVENT_WORDS) - 1; present; present &= present - 1)
+            event->words[__builtin_ctz(present)] = get_number(from);
     }
+    *decoder = own;
 }

@@ -36,4 +36,4 @@ struct decoder {
 int64_t codec_get_number(struct decoder *from);
 
 /* Adds the encoded fields and events to `call`. */
-void codec_get_call(struct decoder *from, struct call *call);
+void codec_get_call(struct decoder *decoder, struct call *call);

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-enum { EVENT_SIZE = sizeof(struct event) / sizeof(int64_t) };
-
 static uint64_t object_key(int kind, int64_t handle)
 {
     return (uint64_t)handle * (KIND_PROCESS + 1) + (uint64_t)kind;
@@ -174,23 +172,6 @@ static void hold_arguments(struct carryover *carryover, struct kept_call *kept,
     }
 }
 
-static void store(struct kept_call *kept, const struct call *call)
-{
-    size_t fields = kept->fields = call->present_count, pooled = kept->pooled = call->pool.count,
-           events = kept->events = call->events.count;
-    array_reserve(&kept->words, 2 * fields + pooled + events * EVENT_SIZE);
-    int64_t *item = kept->words.items;
-    for (size_t i = 0; i < fields; i++) {
-        enum field_id id = call->present[i];
-        *item++ = id;
-        *item++ = call->values[id];
-    }
-    if (pooled)
-        item = mempcpy(item, call->pool.items, pooled * sizeof *item);
-    for (size_t i = 0; i < events; i++)
-        memcpy(item + i * EVENT_SIZE, &call->events.items[i], sizeof(struct event));
-}
-
 struct kept_call *holdings_keep_of(const struct function *function, struct carryover *carryover,
                                    struct held_object *owner, uint64_t key, const struct call *call)
 {
@@ -213,7 +194,8 @@ struct kept_call *holdings_keep_of(const struct function *function, struct carry
         kept->sibling = owner->calls;
         owner->calls = kept;
     }
-    store(kept, call);
+    array_reserve(&kept->words, call_size_in_words(call));
+    call_to_words(call, kept->words.items);
     hold_arguments(carryover, kept, function, call);
     bury(carryover);
     return kept;
@@ -228,14 +210,8 @@ OUT_OF_LINE struct kept_call *holdings_keep(struct carryover *carryover, struct 
 struct call *holdings_decode(struct carryover *carryover, const struct kept_call *kept, int64_t number)
 {
     struct call *call = &carryover->scratch;
-    const int64_t *item = kept->words.items;
     call_reset(call, kept->function);
-    for (size_t i = 0; i < kept->fields; i++, item += 2)
-        call_set_first(call, (enum field_id)item[0], item[1]);
-    for (size_t i = 0; i < kept->pooled; i++)
-        *array_push(&call->pool) = *item++;
-    for (size_t i = 0; i < kept->events; i++)
-        memcpy(array_push(&call->events), item + i * EVENT_SIZE, sizeof(struct event));
+    call_from_words(call, kept->words.items);
     call->number = number;
     return call;
 }

@@ -32,8 +32,7 @@ struct kept_call {
     const struct function *function;
     int64_t order, turn; /* the turn is from 1, and 0 if it is no collective */
     struct series *series;
-    size_t fields, pooled, events;
-    ARRAY(int64_t) words; /* the fields as pairs of id and value, the pool, and the events */
+    ARRAY(int64_t) words;
     ARRAY(struct held_object *) uses;
 };
 

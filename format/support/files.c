@@ -168,11 +168,11 @@ char *file_find_program(const char *name)
     return fail_null("%s is not on PATH", name);
 }
 
-void files_allow_open(uint64_t needed)
+uint64_t files_allow_open(uint64_t needed)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    struct rlimit limit = {0};
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed &&
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        return limit.rlim_max;
+    return limit.rlim_cur;
 }

@@ -38,5 +38,5 @@ char *file_installed(const char *relative_path);
 /* Finds a program as a shell would. To be freed. */
 char *file_find_program(const char *name);
 
-/* Raises the limit on open files as far as it goes, if it is below this. */
-void files_allow_open(uint64_t needed);
+/* Raises the limit on open files as far as it goes, if it is below this. Returns the limit. */
+uint64_t files_allow_open(uint64_t needed);

@@ -5,6 +5,8 @@
 
 #include "format/support/error.h"
 
+enum { LARGEST_CACHED = 1024 };
+
 static void exit_for_lack_of_memory(void)
 {
     error_print("out of memory");
@@ -27,6 +29,12 @@ static void *granted(void *memory)
 
 void *memory_zeroed(size_t count, size_t size)
 {
+    /* glibc's calloc passes by its cache of small blocks. */
+    if (count == 1 && size && size <= LARGEST_CACHED) {
+        void *memory = GRANTED(malloc(size));
+        explicit_bzero(memory, size); /* the compiler would turn memset back into calloc */
+        return memory;
+    }
     return GRANTED(calloc(MAX(count, 1), MAX(size, 1)));
 }
 

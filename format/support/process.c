@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -21,6 +22,13 @@ uint64_t this_machine(void)
 {
     SCOPED char *boot = file_read("/proc/sys/kernel/random/boot_id", NULL);
     return boot ? hash_text(boot) : 0;
+}
+
+int process_core_count(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                               : (int)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 void command_line_add(struct command_line *line, const char *format, ...)

@@ -8,6 +8,9 @@
 /* Names the running kernel. A host name would not do, since each container may have its own. */
 uint64_t this_machine(void);
 
+/* That this process may run on. */
+int process_core_count(void);
+
 /* A command line being put together. It owns its words. */
 struct command_line {
     char **items;

@@ -30,6 +30,8 @@ lammps() {
 
 large() {
     "$build/tests/generate-trace" trace 36 32 5
+    run 0 prlimit --nofile=64 mpitrace check --json trace
+    expect '.verdict == "clean" and .calls == 1152 * 69'
     replay 0 trace debian-mpich -n 8 -o folded
     expect_clean '.ranks == 8 and .recorded_ranks == 1152 and .recorded_layout == "36x32" and .layout == "8x1"'
     [[ $(sent_bytes folded) == "$((1152 * 4 * 5)) $((1152 * 4 * 5 * 512))" ]] || fail "messages were lost"

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "format/support/error.h"
-#include "format/support/files.h"
 #include "format/support/process.h"
 
 enum { TURN_NANOSECONDS = 1000000 };
@@ -108,7 +107,6 @@ bool runs_read(struct run runs[2])
 {
     int ranks = runs[0].trace->ranks;
     struct follower follower = {runs, NEW_ARRAY(struct cursor, ranks), ranks};
-    files_allow_open(6 * (uint64_t)ranks + 64);
     bool fine = true;
     for (int rank = 0; rank < ranks && fine; rank++) {
         follower.cursors[rank].reader = rank_reader_open(runs[1].trace, rank);
