@@ -85,11 +85,12 @@ char *folder_join(uint64_t job, const struct journal_header *header, const recor
         SCOPED char *folder = trace_folder_name(base, attempt);
         SCOPED char *journals = text_format("%s/" JOURNAL_FOLDER, folder);
         enum claim claim = claim_folder(folder, journals, job_text);
+        if (claim == CLAIM_OURS)
+            place_anchor(folder); /* first, since journals may fill the disk */
         if (claim == CLAIM_OURS && journal_create(journal, journals, *header, preamble)) {
             SCOPED char *tally = text_format("%s/joined", journals);
             if (is_default && file_tally(tally) == header->ranks)
                 unlink(name_file);
-            place_anchor(folder);
             roster_sign(journals, header->rank);
             return realpath(folder, NULL);
         }

@@ -139,13 +139,14 @@ static void finish(void)
     ran_short = session.streams[0]->journal.ring->shortage != NULL;
     if (!has_room_to_seal(session.streams[0]->journal.ring))
         obstacle = text_copy(error_message());
+    if (was_recording)
+        evidence_withdraw(); /* which the journal must note */
     for (int i = 0; i < session.stream_count; i++)
         journal_close(&session.streams[i]->journal);
     lock_release();
     if (!was_recording)
         return;
     keeping_stop();
-    evidence_withdraw();
     if (!has_had_world)
         evidence_of_ending(ENDING_FINALIZED);
     awaits_exit = circumstances_keep_only_failures();

@@ -82,6 +82,7 @@ expect_one_line 'MPI_File_delete, makes no sense'
 # The definitions deny a call that reaches outside the job.
 craft 1 <<<'0 MPI_Comm_connect repeats=2'$'\n''0 MPI_Wtime repeats=99'
 sed -i 's/3 calls/0 calls/' trace/trace.def
+"$build/tests/craft-trace" trace --vouch
 run 125 mpireplay trace --mpi "$launcher"
 expect_one_line 'depends on MPI_Comm_connect'
 

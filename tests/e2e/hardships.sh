@@ -64,13 +64,15 @@ full_disk() {
     expect_said 'leaves sealing to the first command.*the disk is nearly full'
     expect_whole small/trace
 
-    # There is room for one rank's journal.
+    # Rank 1 has a disk of its own, with no room for a journal.
     rm -r small/*
-    mount -o remount,size=400k small
-    run_recorded small/trace ./hardships works $rounds
+    mount -o remount,size=100k small
+    # shellcheck disable=SC2016
+    run_recorded trace sh -c '[ "${PMI_RANK:-$OMPI_COMM_WORLD_RANK}" = 0 ] || export MPIRECORD_DIR=small/trace; exec "$@"' - \
+        ./hardships works $rounds
     expect_text "^$result\$" job
     [[ $(grep -c 'not recording: .*No space left.*count as lost' job) == 1 ]] || fail "the lost rank is not reported"
-    check 1 small/trace
+    check 1 trace
     expect 'has_kind("lost-ranks")'
 
     rm -r small/*

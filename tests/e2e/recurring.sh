@@ -15,6 +15,3 @@ for thread in main other; do
 done
 (($(wc -l <main.calls) > 100000)) || fail "calls are missing"
 diff main.calls other.calls >out || fail "the threads' records differ"
-
-# With too few files for all ranks, they are read in batches.
-[[ $(ulimit -n 7 && calls_of other | cksum) == $(cksum <other.calls) ]] || fail "reading in batches differs"

@@ -119,6 +119,8 @@ TEST(a_live_run_is_read_elsewhere_and_a_dead_one_in_place)
     expect_calls(trace, 9000);
     assert_true(trace_ended(trace, 0, ENDING_KILLED) && !trace->temporary && !file_exists(journals));
     assert_string_equal(trace->nodes.items[0], "node7");
+    trace->open_files_left = 0; /* as among very many ranks */
+    expect_calls(trace, 9000);
     trace_close(trace);
 }
 
