@@ -14,7 +14,7 @@ enum owner { APPLICATION, BINDING, LIBRARY, RECORDER };
 struct place {
     enum owner owner;
     int frames_needed; /* last time, to get from here to the application */
-    int64_t site; /* 0 until a call is recorded from here */
+    int64_t site;      /* 0 until a call is recorded from here */
     struct call definition;
 };
 

@@ -85,7 +85,8 @@ static OUT_OF_LINE int64_t get_number_near_end(struct decoder *from)
 
 static inline int64_t get_number(struct decoder *from)
 {
-    static const uint64_t masks[] = {0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff, UINT64_MAX};
+    static const uint64_t masks[] = {
+        0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff, UINT64_MAX};
     if (from->end - from->at < NUMBER_ROOM || *from->at >= NUMBER_ROOM) {
         struct decoder copy = *from; /* which lets the caller's stay in registers */
         int64_t value = get_number_near_end(&copy);

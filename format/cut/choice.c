@@ -214,6 +214,7 @@ static void solve(struct choice *choice)
     map_each (entry, &choice->routes)
         ties_add_messages(choice, entry->value);
     array_reserve(&choice->ties, 1);
+    array_reserve(&choice->knots, 1);
     qsort(choice->ties.items, choice->ties.count, sizeof(struct tie), compare_times);
     for (int rank = 0; rank < ranks; rank++)
         times[rank] = MAX(choice->ranks[rank].first_time, choice->ranks[rank].earliest);

@@ -59,9 +59,10 @@ void ties_add_collectives(struct choice *choice, struct known_series *series)
     }
     if (series->kind == KIND_COMM && series->comm >= H_FIRST_MADE)
         tie_making(choice, series, turns_before);
+    if (!series->collectives.count)
+        return;
     struct end *end = series->collectives.items, *last = end + series->collectives.count;
-    if (end)
-        qsort(end, series->collectives.count, sizeof *end, compare_turns);
+    qsort(end, series->collectives.count, sizeof *end, compare_turns);
     while (end < last) {
         int64_t turn = end->tag, bygone = 0;
         ties_add(choice, series, turn);

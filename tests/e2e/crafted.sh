@@ -128,7 +128,7 @@ expect '.endings == ["finalized", "finalized"]'
 # Sealing writes in a trace's folder, but not through its links.
 for part in journal trace payloads; do
     rm -rf unsealed canary/part
-    tar xf "$tests/version-1/traces.tar.gz" unsealed
+    tar xf "$tests/old-versions/1.tar.gz" unsealed
     mkdir -p unsealed/$part
     mv unsealed/$part canary/part
     ln -s "$canary/part" unsealed/$part

@@ -1,8 +1,11 @@
 /* What an archive's attributes can say, through the matcher, the checker and the planner. A script's shape
- * then chooses the exporters (0), a number of processes (above 0), or some ranks by their bits (below 0). */
+ * then chooses the exporters (0), a number of processes (above 0), some ranks by their bits (below 0), or a
+ * cut (from FIRST_CUT on). */
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "format/archive/write.h"
+#include "format/support/files.h"
 #include "format/support/text.h"
 #include "replayer/plan/planner.h"
 #include "replayer/reshape/reshape.h"
@@ -13,7 +16,7 @@
 #include "tools/export/perfetto.h"
 #include "tools/export/program.h"
 
-enum { LONGEST_SEED = 24 << 10, MOST_PROCESSES = 12 };
+enum { LONGEST_SEED = 24 << 10, MOST_PROCESSES = 12, FIRST_CUT = 100, LONGEST_END = 40 };
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
@@ -67,8 +70,24 @@ static struct reshaping *reshape(struct trace *trace, int64_t shape, struct call
     return selection;
 }
 
+/* A cut comes before the matcher has refused anything. */
+static void try_cut(struct trace *whole, int64_t last)
+{
+    SCOPED char *folder = folder_create_temporary("cut");
+    REQUIRE(folder);
+    struct trace *end = trace_write(whole, folder) ? trace_open_end(folder, last) : NULL;
+    if (end && check(end))
+        plan(end);
+    trace_close(end);
+    folder_remove(folder);
+}
+
 static void try_script(struct scripted_trace *script)
 {
+    if (script->shape >= FIRST_CUT) {
+        try_cut(&script->trace, 1 + (script->shape - FIRST_CUT) % LONGEST_END);
+        return;
+    }
     if (!check(&script->trace))
         return;
     if (!script->shape) {
@@ -114,7 +133,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
 void fuzzer_make_seeds(struct trace *trace)
 {
     SCOPED char *text = script_of_trace(trace);
-    int shapes[] = {0, trace->ranks / 2, trace->ranks + 1, -3};
+    int shapes[] = {0, trace->ranks / 2, trace->ranks + 1, -3, FIRST_CUT + 2};
     for (size_t i = 0; i < LENGTH_OF(shapes); i++) {
         SCOPED char *seed = text_format("%.*s\nshape %d\n", LONGEST_SEED, text, shapes[i]);
         fuzzer_add_seed(seed, strlen(seed));
