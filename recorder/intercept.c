@@ -307,9 +307,11 @@ static word pass(const struct function *function, word *described, const word *a
                  void *const *entry_frame, void *caller)
 {
     struct frame *frame = enter(function, described, entry_frame, caller, clock_tick());
+    /* NOLINTBEGIN(clang-analyzer-deadcode.DeadStores): the cleanup reads it */
     __attribute__((cleanup(notice_unwinding))) struct frame *unfinished = frame;
     word result = abi_call(next, arguments);
-    unfinished = NULL; /* NOLINT(clang-analyzer-deadcode.DeadStores): the cleanup reads it */
+    unfinished = NULL;
+    /* NOLINTEND(clang-analyzer-deadcode.DeadStores) */
     if (frame)
         finish(frame, function, (int)result & INT32_MAX);
     return result;

@@ -131,7 +131,7 @@ void operations_describe(struct frame *frame, const struct function *function)
                                  ? frame->made.items[frame->made.count - 1]
                                  : NULL;
     describe_or_recall(request ? &request->operation : &frame->operation, frame, function);
-    if (function->forms & FORM_PERSISTENT)
+    if (request && function->forms & FORM_PERSISTENT)
         request->state |= OBJECT_PERSISTENT;
     else if (request)
         start(frame, request);

@@ -262,7 +262,8 @@ bool session_start(const void *mpi_session)
     pthread_atfork(NULL, NULL, forget_in_child);
     on_exit(note_exit, NULL);
     evidence_start();
-    is_favourite_thread = session.recording = true;
+    is_favourite_thread = true;
+    session.recording = true;
     upkeep_report();
     watchdog_start();
     return true;

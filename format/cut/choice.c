@@ -13,9 +13,11 @@
  * enough. */
 enum { FIRST_REACH = 10000, REACH_FACTOR = 8 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `end` is a declarator */
 #define each_end(end, choice, tie)                                                                           \
     for (const struct end *const *end = (choice)->knots.items + (tie)->first;                                \
          end < (choice)->knots.items + (tie)->first + (tie)->count; end++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool is_before(const int64_t *times, const struct end *end, int64_t time)
 {

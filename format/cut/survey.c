@@ -137,8 +137,9 @@ struct latest {
 
 static int64_t time_before(const struct latest *latest, int64_t calls)
 {
-    return calls && latest->count > calls ? latest->times.items[(latest->count - calls) % latest->kept] - 1
-                                          : 0;
+    return calls > 0 && latest->count > calls
+               ? latest->times.items[(latest->count - calls) % latest->kept] - 1
+               : 0;
 }
 
 static void follow_call(struct rank_choice *own, const struct call *call, int64_t *ceiling)

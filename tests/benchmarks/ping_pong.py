@@ -9,6 +9,9 @@ world.Barrier()
 began = MPI.Wtime()
 for _ in range(ROUNDS):
     for turn in range(2):
-        (world.Send if turn == rank else world.Recv)(item, 1 - rank)
+        if turn == rank:
+            world.Send(item, 1 - rank)
+        else:
+            world.Recv(item, 1 - rank)
 if rank == 0:
     print("mpi4py", round((MPI.Wtime() - began) * 1e9 / (2 * ROUNDS)))

@@ -14,6 +14,7 @@ while read -ra words; do
         [[ $word != -- ]] || break
         [[ $word != --* ]] || expect_text "$word\\b"
     done
+# shellcheck disable=SC2016
 done < <(sed -n '/^```sh/,/^```$/s/#.*//; /^```sh/,/^```$/p' "$docs"/*.md "$docs/../README.md" | grep -E '^(mpireplay|mpitrace) ')
 
 cp "$tests/cases/reduce-in-place-nonzero-root.c" app.c
