@@ -7,6 +7,7 @@ docs=$tests/../docs
 
 "$tests/manual/commands" | diff - "$docs/commands.md" >out || fail "run tests/manual/commands >docs/commands.md"
 
+# shellcheck disable=SC2016
 while read -ra words; do
     [[ ${words[0]} == mpireplay ]] && command=(mpireplay) || command=("${words[@]:0:2}")
     run 0 "${command[@]}" --help
@@ -14,7 +15,6 @@ while read -ra words; do
         [[ $word != -- ]] || break
         [[ $word != --* ]] || expect_text "$word\\b"
     done
-# shellcheck disable=SC2016
 done < <(sed -n '/^```sh/,/^```$/s/#.*//; /^```sh/,/^```$/p' "$docs"/*.md "$docs/../README.md" | grep -E '^(mpireplay|mpitrace) ')
 
 cp "$tests/cases/reduce-in-place-nonzero-root.c" app.c

@@ -38,6 +38,7 @@ static void plan(struct trace *trace)
     SCOPED struct plan_summary *summary = NEW(struct plan_summary);
     if (plan_make(trace, path, summary) == EXIT_FINE)
         plan_require_promises(path);
+    diagnosis_release(&summary->recorded);
     free(summary->sharing_comms.items);
     unlink(path);
 }
