@@ -95,8 +95,15 @@ static int run_and_report(struct replay *replay)
 {
     const struct replay_options *options = replay->options;
     bool tried = replay_probe(replay);
-    while (tried && replay->runs < options->repeat && (!replay->failed_runs || options->keep_going))
+    char doing[64] = "replaying";
+    replay->run.progress = progress_begin(doing, 0);
+    while (tried && replay->runs < options->repeat && (!replay->failed_runs || options->keep_going)) {
+        if (options->repeat > 1)
+            snprintf(doing, sizeof doing, "replaying, run %" PRId64 " of %" PRId64, replay->runs + 1,
+                     options->repeat);
         tried = replay_run(replay);
+    }
+    replay->run.progress = (struct progress){0};
     if (process_interruption())
         return EXIT_NOT_TRIED;
     /* A failure that has been seen stands, whatever kept a later run from starting. */

@@ -4,6 +4,7 @@
 
 #include "format/archive/folder.h"
 #include "format/archive/properties.h"
+#include "format/support/colour.h"
 #include "format/support/command.h"
 #include "format/support/text.h"
 #include "replayer/replay.h"
@@ -98,11 +99,12 @@ static void print_comparison(const struct replay *replay)
 static void print_text(const struct replay *replay, const char *skipped)
 {
     const struct trace *trace = replay->trace;
-    if (!shows_failure(&replay->outcome.diagnosis))
-        printf("%s: %d rank%s, %s calls, %s checked\n",
-               skipped ? "incomplete, but clean as far as it went" : "clean", trace->ranks,
-               text_plural(trace->ranks), text_number(trace->calls).text,
-               text_bytes(replay->outcome.checked_bytes).text);
+    if (!shows_failure(&replay->outcome.diagnosis)) {
+        colour_print(skipped ? COLOUR_DOUBTFUL : COLOUR_GOOD,
+                     skipped ? "incomplete, but clean as far as it went" : "clean");
+        printf(": %d rank%s, %s calls, %s checked\n", trace->ranks, text_plural(trace->ranks),
+               text_number(trace->calls).text, text_bytes(replay->outcome.checked_bytes).text);
+    }
     diagnosis_print_failures(&replay->outcome.diagnosis);
     diagnosis_print_findings(&replay->outcome.diagnosis);
     if (replay->options->repeat > 1)

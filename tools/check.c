@@ -3,6 +3,7 @@
 
 #include "format/check/diagnosis.h"
 #include "format/describe.h"
+#include "format/support/colour.h"
 #include "format/support/command.h"
 #include "format/support/error.h"
 #include "format/support/text.h"
@@ -20,9 +21,11 @@ static void print_text(const struct diagnosis *diagnosis, const char *operands)
 {
     const struct trace *trace = diagnosis->trace;
     enum verdict verdict = diagnosis_verdict(diagnosis);
-    if (verdict == VERDICT_CLEAN)
-        printf("clean%s: %d rank%s, %s calls\n", diagnosis->running ? " so far, and still running" : "",
+    if (verdict == VERDICT_CLEAN) {
+        colour_print(COLOUR_GOOD, "clean");
+        printf("%s: %d rank%s, %s calls\n", diagnosis->running ? " so far, and still running" : "",
                trace->ranks, text_plural(trace->ranks), text_number(trace->calls).text);
+    }
     diagnosis_print_failures(diagnosis);
     diagnosis_print_findings(diagnosis);
     SCOPED char *cut = describe_cut(trace);

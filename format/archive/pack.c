@@ -16,6 +16,7 @@
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/process.h"
+#include "format/support/progress.h"
 #include "format/support/text.h"
 
 /* The levels above this one gain 5% on traces, and take up to 30 times as long. */
@@ -28,6 +29,7 @@ struct packing {
     struct archive *tar;
     ZSTD_CCtx *compressor;
     int64_t content_bytes, names;
+    struct progress progress;
     bool failed;
     char input[PIECE_SIZE], output[PIECE_SIZE];
 };
@@ -51,6 +53,7 @@ static bool compress(struct packing *packing, ZSTD_inBuffer input, ZSTD_EndDirec
         if (!append(packing, output.dst, output.pos))
             return false;
     } while (mode == ZSTD_e_end ? pending > 0 : input.pos < input.size);
+    progress_show(&packing->progress, 0);
     return !process_interruption() || fail("interrupted");
 }
 
@@ -161,6 +164,7 @@ static bool write_pack(struct pack *pack, const char *path, int descriptor)
     packing->pack = pack;
     packing->path = path;
     packing->descriptor = descriptor;
+    packing->progress = progress_begin("compressing", 0);
     struct archive *tar = packing->tar = archive_write_new();
     ZSTD_CCtx *compressor = packing->compressor = ZSTD_createCCtx();
     if (!tar || !compressor)
@@ -168,14 +172,14 @@ static bool write_pack(struct pack *pack, const char *path, int descriptor)
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
     /* A libzstd without threads refuses this, and does the work itself. */
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_nbWorkers,
-                           (int)MIN(sysconf(_SC_NPROCESSORS_ONLN), MOST_WORKERS));
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_nbWorkers, MIN(process_core_count(), MOST_WORKERS));
     archive_write_set_format_gnutar(tar);
     bool written =
         tar_went_well(packing, archive_write_open(tar, packing, NULL, take_tar, NULL) == ARCHIVE_OK) &&
         add_trace(packing) && tar_went_well(packing, archive_write_close(tar) == ARCHIVE_OK) &&
         compress(packing, (ZSTD_inBuffer){0}, ZSTD_e_end) && pad(packing);
     packing->failed = !written;
+    progress_end(&packing->progress);
     archive_write_free(tar);
     ZSTD_freeCCtx(compressor);
     return written;

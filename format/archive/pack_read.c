@@ -16,6 +16,7 @@
 #include "format/support/files.h"
 #include "format/support/memory.h"
 #include "format/support/process.h"
+#include "format/support/progress.h"
 #include "format/support/text.h"
 
 enum { PIECE_SIZE = 128 << 10, MOST_LEVELS = 8 };
@@ -27,7 +28,8 @@ struct unpacking {
     ZSTD_DCtx *decompressor;
     ZSTD_inBuffer compressed;
     bool in_frame, failed;
-    int64_t limit, streamed, stored;
+    int64_t limit, taken, streamed, stored;
+    struct progress progress;
     char *top; /* the name of the one folder */
     char input[PIECE_SIZE], output[PIECE_SIZE], contents[PIECE_SIZE];
 };
@@ -72,6 +74,7 @@ static bool decompress(struct unpacking *unpacking, size_t *size)
             ssize_t got = read(unpacking->descriptor, unpacking->input, sizeof unpacking->input);
             if (got < 0)
                 return fail("cannot read %s: %m", unpacking->path);
+            progress_show(&unpacking->progress, unpacking->taken += got);
             *input = (ZSTD_inBuffer){unpacking->input, (size_t)got, 0};
         }
         if (!input->size && !unpacking->in_frame)
@@ -239,7 +242,9 @@ static bool unpack(const char *path, const char *folder)
     unpacking->decompressor = ZSTD_createDCtx();
     if (!unpacking->tar || !unpacking->decompressor)
         memory_on_exhaustion();
+    unpacking->progress = progress_begin("unpacking", size);
     bool unpacked = unpack_entries(unpacking) && holds_trace(unpacking);
+    progress_end(&unpacking->progress);
     archive_read_free(unpacking->tar);
     ZSTD_freeDCtx(unpacking->decompressor);
     free(unpacking->top);

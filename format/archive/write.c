@@ -9,6 +9,7 @@
 #include "format/archive/write_rank.h"
 #include "format/support/error.h"
 #include "format/support/files.h"
+#include "format/support/progress.h"
 #include "format/support/text.h"
 #include "format/version.h"
 
@@ -167,7 +168,8 @@ static bool write_archive(struct storing *storing, const char *folder)
         return false;
     OTF2_Archive_OpenEvtFiles(archive);
     bool written = true;
-    for (int rank = 0; written && rank < trace->ranks; rank++) {
+    struct progress progress = progress_begin("writing", trace->ranks);
+    for (int rank = 0; written && rank < trace->ranks; progress_show(&progress, ++rank)) {
         int threads = MAX(1, MAX(trace->processes[rank].threads, storing->ranks[rank].threads));
         (void)array_slot(&catalog->ranks[rank].events, threads - 1);
         catalog->ranks[rank].clock_offset = trace_number(trace, rank, PROPERTY_CLOCK_OFFSET);
@@ -175,6 +177,7 @@ static bool write_archive(struct storing *storing, const char *folder)
                   otf2_check("write", folder) && add_event_checks(catalog, rank, folder);
         define_properties(storing, rank);
     }
+    progress_end(&progress);
     OTF2_Archive_CloseEvtFiles(archive);
     catalog_find_time_span(catalog);
     if (written)

@@ -4,6 +4,7 @@
 #include "format/archive/properties.h"
 #include "format/check/checker.h"
 #include "format/describe.h"
+#include "format/support/colour.h"
 #include "format/support/command.h"
 
 enum { FINDINGS_SHOWN = 30 };
@@ -16,9 +17,10 @@ const char *verdict_name(enum verdict verdict)
     return names[verdict];
 }
 
-static void print_headline(const char *word, const char *text, enum blame blame)
+static void print_headline(enum colour colour, const char *word, const char *text, enum blame blame)
 {
-    printf("%s: %s (%s)\n", word, text, blame == BLAME_UNKNOWN ? "fault unknown" : blame_names[blame]);
+    colour_print(colour, word);
+    printf(": %s (%s)\n", text, blame == BLAME_UNKNOWN ? "fault unknown" : blame_names[blame]);
 }
 
 static void print_place(const struct diagnosis *diagnosis, struct call_place place)
@@ -40,7 +42,7 @@ void diagnosis_print_failures(const struct diagnosis *diagnosis)
     array_each (failure, &diagnosis->failures) {
         if (failure != diagnosis->failures.items)
             fputs("also ", stdout);
-        print_headline(verdict_name(failure->verdict), failure->headline, failure->blame);
+        print_headline(COLOUR_BAD, verdict_name(failure->verdict), failure->headline, failure->blame);
         if (failure->details) {
             fputs(failure->details, stdout);
         } else if (failure->finding) {
@@ -65,7 +67,7 @@ void diagnosis_print_findings(const struct diagnosis *diagnosis)
         const struct finding *finding = *slot;
         if (is_told_as_failure(diagnosis, finding) || ++count > FINDINGS_SHOWN)
             continue;
-        print_headline(finding->kind, finding->text, finding->blame);
+        print_headline(COLOUR_DOUBTFUL, finding->kind, finding->text, finding->blame);
         print_place(diagnosis, finding->place);
         print_place(diagnosis, finding->other);
         print_count(finding);

@@ -7,6 +7,7 @@
 #include "format/support/error.h"
 #include "format/support/files.h"
 #include "format/support/process.h"
+#include "format/support/progress.h"
 #include "format/support/text.h"
 
 /* libotf2's callbacks have many parameters that we have no use for. */
@@ -324,6 +325,19 @@ static bool copy_location(struct import *import, int rank, const struct foreign_
            fail("%s is damaged", path);
 }
 
+static bool copy_rank(struct import *import, int rank)
+{
+    struct foreign_rank *own = &import->ranks[rank];
+    array_each (location, &own->locations) {
+        size_t before = own->count;
+        if (!copy_location(import, rank, location))
+            return false;
+        own->has_threads |= before && own->count > before;
+    }
+    import->action_count += own->count;
+    return !process_interruption() || fail("interrupted");
+}
+
 bool import_events(struct import *import)
 {
     OTF2_Reader *archive = import->trace->archive;
@@ -334,17 +348,10 @@ bool import_events(struct import *import)
     OTF2_Reader_OpenEvtFiles(archive);
     /* EZTrace does not intercept every function that communicates. */
     import->has_gaps = import->is_eztrace;
-    for (int rank = 0; rank < import->trace->ranks; rank++) {
-        struct foreign_rank *own = &import->ranks[rank];
-        array_each (location, &own->locations) {
-            size_t before = own->count;
-            if (!copy_location(import, rank, location))
-                return false;
-            own->has_threads |= before && own->count > before;
-        }
-        import->action_count += own->count;
-        if (process_interruption())
-            return fail("interrupted");
-    }
-    return true;
+    struct progress progress = progress_begin("importing", import->trace->ranks);
+    bool copied = true;
+    for (int rank = 0; copied && rank < import->trace->ranks; progress_show(&progress, ++rank))
+        copied = copy_rank(import, rank);
+    progress_end(&progress);
+    return copied;
 }

@@ -50,8 +50,10 @@ static void look(struct run *run, bool pass_output)
     char text[65536];
     struct pollfd output = {run->output, POLLIN, 0};
     ssize_t got = poll(&output, 1, LOOK_MILLISECONDS) > 0 ? read(run->output, text, sizeof text) : -1;
-    if (got > 0 && pass_output)
+    if (got > 0 && pass_output) {
+        progress_end(&run->progress);
         fwrite(text, 1, (size_t)got, stderr);
+    }
     if (got == 0) {
         close(run->output);
         run->output = -1;
@@ -136,6 +138,7 @@ void run_watch(struct run *run)
         look(run, true);
         struct census census = take_census(run);
         double now = seconds_now();
+        progress_show(&run->progress, 0);
         if (census.progress != progress || (census.failed && first_failure == 0))
             last_progress = now;
         if (census.progress != progress)
@@ -149,6 +152,7 @@ void run_watch(struct run *run)
         if (run->hung)
             break;
     }
+    progress_end(&run->progress);
     if (run->hung && run->hold)
         hold(run);
     stop(run);

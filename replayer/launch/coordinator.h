@@ -11,6 +11,7 @@ struct run {
     struct rank_report *reports;
     bool may_queue; /* the launcher may wait for a batch system */
     bool hung;
+    struct progress progress;
 };
 
 /* Starts the launcher, or with no `launch` the supervisor of rank 0. */

@@ -30,13 +30,6 @@ static uint64_t own_machine(void)
     return machine ? machine : (machine = this_machine());
 }
 
-double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 struct timespec workplace_pause(const struct workplace *workplace)
 {
     return (struct timespec){0, workplace->is_remote ? REMOTE_PAUSE_NANOSECONDS : PAUSE_NANOSECONDS};

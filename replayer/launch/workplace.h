@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "format/support/process.h"
+#include "format/support/progress.h"
 #include "replayer/engine/pulse.h"
 
 #define WORK_PLAN "plan"
@@ -86,8 +87,6 @@ char *workplace_for_other_nodes(void);
 
 /* To be freed. */
 char *workplace_file(const struct workplace *workplace, const char *name);
-
-double seconds_now(void);
 
 /* How long a supervisor sleeps between looks at the board, which a file server pays for. */
 struct timespec workplace_pause(const struct workplace *workplace);
