@@ -88,7 +88,7 @@ static void on_message(void *context, const struct transfer *send, const struct 
 static bool moves_anything(const struct collective *collective)
 {
     return collective->arrived == collective->group.size && !collective_makes_comm(collective) &&
-           !collective->first->is_pattern;
+           (!collective->first->is_pattern || collective->mismatch);
 }
 
 static void take_collective(struct fold *fold, const struct collective *collective, bool may_stay_open)
@@ -102,8 +102,10 @@ static void take_collective(struct fold *fold, const struct collective *collecti
     for (int i = 0; i < collective->group.size; i++)
         if (collective->members[i]->invalid || !collective->members[i]->mark)
             reshaping_refuse(fold->reshaping, "an %s has invalid arguments", name);
-    if (!fold->reshaping->failed)
-        fold_collective(fold, collective, may_stay_open);
+    /* A member that disagrees may be the making of a request, which holds its operation itself. */
+    if (fold->reshaping->failed)
+        return;
+    fold_collective(fold, collective, may_stay_open);
     for (int i = 0; i < collective->group.size && !may_stay_open; i++)
         operation_release(fold, operation_of(collective->members[i]));
 }

@@ -3,7 +3,7 @@
 source "$(dirname "$0")/harness.sh"
 use debian-openmpi
 if [[ $1 == lammps ]]; then
-    sed 's/^run.*/run 2500/; s/0 10 0 10 0 10/0 6 0 6 0 6/' /usr/share/lammps/examples/melt/in.melt >in.melt
+    sed 's/^run.*/run 7000/; s/0 10 0 10 0 10/0 6 0 6 0 6/' /usr/share/lammps/examples/melt/in.melt >in.melt
     command=(lmp -in in.melt -log none)
 else
     cp /usr/share/scalapack/*.dat .
