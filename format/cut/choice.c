@@ -226,7 +226,7 @@ static void solve(struct choice *choice)
     find_outrun(choice, times);
     qsort(choice->ties.items, choice->ties.count, sizeof(struct tie), compare_places);
     struct map unreceived = {0};
-    SCOPED const struct tie **seen_in = choice->seen_in = NEW_ARRAY(const struct tie *, ranks);
+    choice->seen_in = NEW_ARRAY(const struct tie *, ranks);
     array_each (tie, &choice->ties) {
         if (tie->route)
             conclude_message(choice, tie, times, &unreceived);
@@ -234,6 +234,7 @@ static void solve(struct choice *choice)
             conclude_collective(choice, tie, times);
     }
     map_clear(&unreceived, NULL);
+    free(choice->seen_in);
     for (int rank = 0; rank < ranks; rank++) {
         struct rank_choice *own = &choice->ranks[rank];
         own->time = times[rank];

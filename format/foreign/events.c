@@ -165,7 +165,8 @@ static struct action message(enum action_kind kind, uint32_t peer, uint32_t tag,
 {
     if ((int32_t)peer < 0)
         return (struct action){.kind = ACTION_NAMED};
-    return (struct action){.kind = kind, .peer = (int32_t)peer, .tag = (int32_t)tag, .bytes = (int64_t)bytes};
+    return (struct action){
+        .kind = (uint8_t)kind, .peer = (int32_t)peer, .tag = (int32_t)tag, .bytes = (int64_t)bytes};
 }
 
 static struct action with_request(struct action action, uint64_t request)
@@ -215,7 +216,7 @@ DEFINE_REQUEST_READER(read_icollective_begin, .kind = ACTION_COLLECTIVE)
 static struct action collective(enum action_kind kind, OTF2_CollectiveOp operation, uint32_t root,
                                 uint64_t sent, uint64_t received)
 {
-    return (struct action){.kind = kind,
+    return (struct action){.kind = (uint8_t)kind,
                            .operation = operation,
                            .peer = (int32_t)root,
                            .bytes = sent <= MOST_BYTES ? (int64_t)sent : 0,
