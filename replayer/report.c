@@ -4,7 +4,7 @@
 
 #include "format/archive/folder.h"
 #include "format/archive/properties.h"
-#include "format/support/colour.h"
+#include "format/check/colour.h"
 #include "format/support/command.h"
 #include "format/support/text.h"
 #include "replayer/replay.h"

@@ -1,9 +1,9 @@
 /* mpitrace check: a trace's verdict and findings, with no MPI at hand. */
 #include <inttypes.h>
 
+#include "format/check/colour.h"
 #include "format/check/diagnosis.h"
 #include "format/describe.h"
-#include "format/support/colour.h"
 #include "format/support/command.h"
 #include "format/support/error.h"
 #include "format/support/text.h"

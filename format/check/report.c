@@ -3,8 +3,8 @@
 
 #include "format/archive/properties.h"
 #include "format/check/checker.h"
+#include "format/check/colour.h"
 #include "format/describe.h"
-#include "format/support/colour.h"
 #include "format/support/command.h"
 
 enum { FINDINGS_SHOWN = 30 };

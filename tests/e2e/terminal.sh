@@ -15,3 +15,8 @@ NO_COLOR=1 on_terminal 1 "mpitrace check '$stuck'"
 expect_text '^hang: '
 run 1 mpireplay --mpi mpich --timeout 1.5 "$stuck"
 ! grep -q $'\e' out err || fail "a terminal's codes went into a file"
+
+use debian-openmpi
+run 1 "${mpiexec[@]}" -n 4 mpireplay --timeout 1.5 "$stuck"
+expect_text '^hang: '
+! grep -q $'\e' out err || fail "a terminal's codes went through the launcher into a file"
