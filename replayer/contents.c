@@ -9,9 +9,24 @@ enum { PIECE_BYTES = 4096 };
 
 #define STEP UINT64_C(0x9e3779b97f4a7c15)
 
+#ifdef __x86_64__
+#define WITH_WIDEST_VECTORS __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define WITH_WIDEST_VECTORS
+#endif
+
 static inline uint64_t word_from(uint64_t counter)
 {
     return htole64(counter ^ counter >> 29);
+}
+
+/* Much of the time that a replay adds to a large message is spent here. */
+static WITH_WIDEST_VECTORS void fill_words(uint8_t *to, int64_t words, uint64_t counter)
+{
+    for (int64_t i = 0; i < words; i++, counter += STEP) {
+        uint64_t word = word_from(counter);
+        memcpy(to + 8 * i, &word, 8);
+    }
 }
 
 void contents_pattern(uint8_t *to, int64_t address, int64_t bytes, uint64_t seed)
@@ -20,11 +35,11 @@ void contents_pattern(uint8_t *to, int64_t address, int64_t bytes, uint64_t seed
     int64_t done = MIN(bytes, -address & 7);
     for (int64_t i = 0; i < done; i++)
         to[i] = ((const uint8_t *)&value)[(address & 7) + i];
-    for (counter += done ? STEP : 0; done + 8 <= bytes; done += 8, counter += STEP) {
-        uint64_t whole = word_from(counter);
-        memcpy(to + done, &whole, 8);
-    }
-    value = word_from(counter);
+    int64_t words = (bytes - done) / 8;
+    counter += done ? STEP : 0;
+    fill_words(to + done, words, counter);
+    done += 8 * words;
+    value = word_from(counter + (uint64_t)words * STEP);
     for (int64_t i = 0; done + i < bytes; i++)
         to[done + i] = ((const uint8_t *)&value)[i];
 }
