@@ -20,10 +20,11 @@ static void weigh_answer(struct collective *collective, const struct call *call,
                          int vertex)
 {
     struct list sources = call_list(call, F_IN_NEIGHBOURS), destinations = call_list(call, F_OUT_NEIGHBOURS);
-    for (const struct edge *edge = collective->edges.items + first_edge; first_edge < collective->edges.count;
-         first_edge++, edge++)
+    for (size_t i = first_edge; i < collective->edges.count; i++) {
+        struct edge edge = collective->edges.items[i];
         collective->edge_balance +=
-            hash_words(edge->source, edge->destination, 0) + hash_words(edge->source, edge->destination, 1);
+            hash_words(edge.source, edge.destination, 0) + hash_words(edge.source, edge.destination, 1);
+    }
     for (int64_t i = 0; i < sources.length; i++)
         collective->edge_balance -= hash_words(sources.items[i], vertex, 0);
     for (int64_t i = 0; i < destinations.length; i++)

@@ -22,7 +22,8 @@ static void read_envelope(struct transfer *transfer, const struct call *call)
     transfer->invalid |= transfer->sends && (transfer->dest < 0 || transfer->send_tag < 0);
     transfer->invalid |=
         transfer->receives && (transfer->source == C_UNDEFINED ||
-                               (transfer->receive_tag < 0 && transfer->receive_tag != C_ANY_TAG));
+                               (transfer->receive_tag < 0 && transfer->receive_tag != C_ANY_TAG) ||
+                               (call->function->forms & FORM_PARTITIONED && transfer_has_wildcard(transfer)));
 }
 
 void transfer_read_buffers(struct transfer *transfer, const struct rank_state *state, const struct call *call)

@@ -97,17 +97,25 @@ static const struct rank_group *members_of(const struct fold *fold, const struct
     return trace_comm(&fold->reshaping->trace, image->handle);
 }
 
+static void refuse_unknown_comm(struct fold *fold, const struct call *call)
+{
+    reshaping_refuse(fold->reshaping, "%s uses a communicator whose making is not recorded",
+                     call->function->name);
+}
+
 /* The ranks of a process may be in several of the communicators that one call made, so each has a split to
  * itself. */
-static struct image *make_comm(struct fold *fold, int64_t comm, const struct call *maker)
+static void make_comm(struct fold *fold, int64_t comm, const struct call *maker)
 {
     struct reshaping *reshaping = fold->reshaping;
     const struct image *parent =
         image_find(reshaping, maker->values[F_COMM] ? maker->values[F_COMM] : H_COMM_WORLD);
     struct image *image = image_add(reshaping, comm, false);
     image->holders = image->seating->old_size;
-    if (image_is_within_process(image))
-        return image;
+    if (!parent)
+        refuse_unknown_comm(fold, maker);
+    if (!parent || image_is_within_process(image))
+        return;
     const struct rank_group *members = members_of(fold, image), *makers = members_of(fold, parent);
     bool is_duplicate = parent->seating == image->seating;
     for (int i = 0; i < makers->size; i++) {
@@ -121,7 +129,6 @@ static struct image *make_comm(struct fold *fold, int64_t comm, const struct cal
         call_set(call, F_NEWCOMM, position < 0 ? H_NULL : image->handle);
         fold_emit(fold, call, makers->members[i], maker->entered);
     }
-    return image;
 }
 
 static void comm_release(struct fold *fold, struct image *image)
@@ -162,8 +169,7 @@ struct operation *operation_new(struct fold *fold, const struct call *original,
     if (operation->comm)
         operation->comm->holders++;
     else if (transfer->comm)
-        reshaping_refuse(fold->reshaping, "%s uses a communicator whose making is not recorded",
-                         original->function->name);
+        refuse_unknown_comm(fold, original);
     map_put(&fold->operations, (uint64_t)operation, operation);
     return operation;
 }

@@ -44,6 +44,7 @@ const void *listing_intern(struct listing *listing, const void *bytes, size_t si
 void listing_turn_to(struct listing *listing, int rank)
 {
     listing->script = &listing->scripts[rank];
+    array_reserve(&listing->script->numbers, 1); /* a draft without numbers still points there */
     listing->first_number = listing->script->numbers.count;
 }
 

@@ -42,7 +42,8 @@ static char *formula_on(const struct listing *listing, const bool *ranks, const 
     int64_t origin = basis_at(basis, first, listing->ranks), factor = 0, points = 1;
     for (int rank = first + 1; rank < listing->ranks; rank++) {
         int64_t distance = basis_at(basis, rank, listing->ranks) - origin;
-        factor = points > 1 || !ranks[rank] ? factor : term->differences[rank] / distance;
+        factor =
+            points > 1 || !ranks[rank] ? factor : (int64_t)((__int128)term->differences[rank] / distance);
         if (ranks[rank] && (__int128)factor * distance != term->differences[rank])
             return NULL;
         points += ranks[rank];
