@@ -114,7 +114,10 @@ static void make_comm(struct fold *fold, int64_t comm, const struct call *maker)
     image->holders = image->seating->old_size;
     if (!parent)
         refuse_unknown_comm(fold, maker);
-    if (!parent || image_is_within_process(image))
+    else if (image_is_within_process(parent) && !image_is_within_process(image))
+        reshaping_refuse(reshaping, "%s makes a communicator that is larger than its parent",
+                         maker->function->name);
+    if (!parent || image_is_within_process(parent) || image_is_within_process(image))
         return;
     const struct rank_group *members = members_of(fold, image), *makers = members_of(fold, parent);
     bool is_duplicate = parent->seating == image->seating;

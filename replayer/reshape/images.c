@@ -83,7 +83,7 @@ int64_t image_rank(const struct reshaping *reshaping, const struct image *image,
     if (image->is_whole || rank < 0)
         return rank;
     if (rank >= seating->old_size)
-        return MIN(rank - seating->old_size + seating->size, INT32_MAX);
+        return MIN(MIN(rank, INT32_MAX) - seating->old_size + seating->size, INT32_MAX);
     if (copy + 1 < reshaping->copies)
         return (int64_t)copy * seating->old_size + rank;
     return seating->positions[rank] < 0 ? ABSENT : seating->positions[rank];
