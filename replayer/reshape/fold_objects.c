@@ -112,13 +112,17 @@ static void make_comm(struct fold *fold, int64_t comm, const struct call *maker)
         image_find(reshaping, maker->values[F_COMM] ? maker->values[F_COMM] : H_COMM_WORLD);
     struct image *image = image_add(reshaping, comm, false);
     image->holders = image->seating->old_size;
-    if (!parent)
+    if (!parent) {
         refuse_unknown_comm(fold, maker);
-    else if (image_is_within_process(parent) && !image_is_within_process(image))
+        return;
+    }
+    if (image_is_within_process(image))
+        return;
+    if (image_is_within_process(parent)) {
         reshaping_refuse(reshaping, "%s makes a communicator that is larger than its parent",
                          maker->function->name);
-    if (!parent || image_is_within_process(parent) || image_is_within_process(image))
         return;
+    }
     const struct rank_group *members = members_of(fold, image), *makers = members_of(fold, parent);
     bool is_duplicate = parent->seating == image->seating;
     for (int i = 0; i < makers->size; i++) {
