@@ -168,9 +168,7 @@ char *layout_name(const struct layout *layout)
     }
     char *name;
     size_t size;
-    FILE *stream = open_memstream(&name, &size);
-    if (!stream)
-        memory_on_exhaustion();
+    FILE *stream = text_open_stream(&name, &size);
     if (is_in_blocks)
         print_sizes(stream, layout);
     else if (is_cyclic)

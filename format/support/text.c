@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 
 #include "format/support/memory.h"
@@ -150,4 +151,13 @@ bool text_to_bytes(const char *text, int64_t *bytes)
 void text_free_variable(void *variable)
 {
     free(*(void **)variable);
+}
+
+FILE *text_open_stream(char **text, size_t *size)
+{
+    FILE *stream = open_memstream(text, size);
+    if (!stream)
+        memory_on_exhaustion();
+    __fsetlocking(stream, FSETLOCKING_BYCALLER);
+    return stream;
 }

@@ -40,3 +40,6 @@ bool text_to_bytes(const char *text, int64_t *bytes);
 /* Frees a pointer, for variables declared SCOPED. */
 void text_free_variable(void *variable);
 #define SCOPED __attribute__((cleanup(text_free_variable)))
+
+/* Like open_memstream, for one thread. */
+FILE *text_open_stream(char **text, size_t *size);

@@ -207,9 +207,7 @@ static void note_wrong_result(const struct call *expected, enum field_id id)
 {
     SCOPED char *text = NULL;
     size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream)
-        return;
+    FILE *stream = text_open_stream(&text, &size);
     describe_field(stream, &worker->call, id, "");
     describe_field(stream, expected, id, ", not ");
     fclose(stream);

@@ -23,6 +23,32 @@ run 0 mpitrace report large --calls 5200
 (($(stat -c %s large.html) < 1000000)) || fail "the page holds more than its excerpt"
 run 0 mpitrace report "$traces/persistent-gather-stale-data" --calls 16 -o excerpt.html
 
+# An excerpt is a part of the whole, with three quarters of it up to the finding, wherever in the run that is.
+timeline_of() {
+    run 0 mpitrace report ring --calls "$1" -o ring.html
+    sed -n 's|^<script type="application/json" id="facts">\(.*\)</script>$|\1|p' ring.html | jq '.timeline | .texts as $texts |
+        (.calls | map(.[:6] + [$texts[.[7]]])) as $calls |
+        {$calls, focus: $calls[.focus], messages: .messages | map([$calls[.[0], .[1]], .[2:]]) | sort}' >"$2"
+}
+use debian-mpich
+compile programs/late-overlap.c
+for rounds in "500 500" "500 1500" "1500 500" "1960 1960"; do
+    rm -rf ring
+    read -r first second <<<"$rounds"
+    record ring 2 ./late-overlap "$first" "$second"
+    timeline_of 40000 whole.json
+    for calls in 4 800; do
+        timeline_of $calls part.json
+        jq -es '.[0] as $whole | .[1] | (.calls | INDEX(tojson)) as $shown | .focus[3] as $focus |
+            ([.calls[] | select(.[0] == 0)[3]]) as $own | ($own | length) as $share |
+            (.calls | length) == '$calls' and .focus == $whole.focus and .focus[0] == 0 and
+            $own == [range($focus + 1 - $share * 3 / 4; $focus + 1 + $share / 4)] and
+            .calls == [$whole.calls[] | select($shown[tojson])] and
+            .messages == [$whole.messages[] | select($shown[.[0] | tojson] and $shown[.[1] | tojson])]' \
+            whole.json part.json >/dev/null || fail "the excerpt of $calls calls is wrong for rounds $rounds"
+    done
+done
+
 # A bug report has what the trace knows, and asks for the rest.
 for text in "^# Hang in .MPI_Send. on 60 ranks" "Open MPI 4.1.4" "OMPI_MCA_btl=self,tcp" "Layout: .1x60" \
     "^hang: 6 of 60 ranks are stalled" "^buffer-overlap: " "Operating system.*FILL IN" "git submodule status" \

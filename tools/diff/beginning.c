@@ -139,9 +139,7 @@ static char *call_as_text(const struct call *call)
 {
     char *text = NULL;
     size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream)
-        memory_on_exhaustion();
+    FILE *stream = text_open_stream(&text, &size);
     describe_call(stream, call);
     fclose(stream);
     SCOPED char *whole = text;

@@ -80,9 +80,7 @@ static bool write_program(struct program *program, const char *name, FILE *outpu
     listing_roll(&program->listing);
     SCOPED char *body = NULL;
     size_t size;
-    FILE *stream = open_memstream(&body, &size);
-    if (!stream)
-        memory_on_exhaustion();
+    FILE *stream = text_open_stream(&body, &size);
     listing_print_body(&program->listing, stream);
     fclose(stream);
     frame_print(program, name, body, output);

@@ -4,6 +4,7 @@
 
 #include "format/check/checker.h"
 #include "format/version.h"
+#include "tools/report/excerpt.h"
 
 enum { LONGEST_TEXT = 500, MOST_LINES = 300 };
 
@@ -32,11 +33,10 @@ json_t *fact_ranks(const range_list *ranks)
     return json_string(text);
 }
 
-static void count_record(void *context, struct call *call, const struct match_step *step)
+static void note_origin(void *context, struct call *call, const struct match_step *step)
 {
     (void)step;
     struct reading *reading = context;
-    reading->records[call->rank]++;
     reading->is_replay |= call->values[F_ORIGIN] != 0;
 }
 
@@ -53,18 +53,18 @@ static json_t *conclusions(const struct reading *reading, const struct traffic *
 
 json_t *facts_gather(struct trace *trace, const char *name, int64_t timeline_calls)
 {
-    struct reading reading = {trace, matcher_new(trace), .records = NEW_ARRAY(int64_t, trace->ranks)};
+    struct reading reading = {trace, matcher_new(trace)};
     struct checker *checker = checker_new(reading.matcher, trace);
     struct traffic *traffic = traffic_new(reading.matcher);
-    matcher_observe(reading.matcher, (struct observer){&reading, .call = count_record});
+    matcher_observe(reading.matcher, (struct observer){&reading, .call = note_origin});
+    struct excerpt *excerpt =
+        timeline_calls ? excerpt_new(reading.matcher, &checker->diagnosis, timeline_calls) : NULL;
     json_t *facts = NULL;
     if (matcher_read(reading.matcher, trace)) {
         checker_conclude(checker, &reading.diagnosis);
         facts = conclusions(&reading, traffic, name);
     }
-    /* Which calls are worth keeping is known only now. */
-    if (facts && timeline_calls &&
-        json_object_set_new(facts, "timeline", timeline_facts(&reading, timeline_calls)) != 0) {
+    if (facts && excerpt && json_object_set_new(facts, "timeline", timeline_facts(&reading, excerpt)) != 0) {
         json_decref(facts);
         facts = NULL;
     }
@@ -72,6 +72,6 @@ json_t *facts_gather(struct trace *trace, const char *name, int64_t timeline_cal
     traffic_free(traffic);
     checker_free(checker);
     matcher_free(reading.matcher);
-    free(reading.records);
+    excerpt_free(excerpt);
     return facts;
 }

@@ -9,7 +9,6 @@ struct reading {
     struct trace *trace;
     struct matcher *matcher;
     struct diagnosis diagnosis;
-    int64_t *records; /* of each rank: its calls, with a run of polls as one */
     bool is_replay;
 };
 
@@ -37,5 +36,6 @@ struct traffic *traffic_new(struct matcher *matcher);
 json_t *traffic_facts(const struct traffic *traffic);
 void traffic_free(struct traffic *traffic);
 
-/* Reads the trace again, and gives NULL if that fails. */
-json_t *timeline_facts(const struct reading *reading, int64_t most_calls);
+/* May read the trace again, and gives NULL if that fails. */
+struct excerpt;
+json_t *timeline_facts(const struct reading *reading, struct excerpt *excerpt);

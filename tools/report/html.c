@@ -18,7 +18,7 @@ static int put_escaped(const char *json, size_t size, void *to)
         if (json[i] == '<')
             fputs("\\u003c", to);
         else
-            fputc(json[i], to);
+            fputc_unlocked(json[i], to);
     }
     return 0;
 }

@@ -7,15 +7,14 @@
 #include "format/support/text.h"
 #include "tools/report/excerpt.h"
 
-enum { LONGEST_CALL_TEXT = 320 };
-
 struct timeline {
     const struct trace *trace;
-    struct excerpt excerpt;
-    int64_t most_messages;
-    int64_t *records; /* read so far, of each rank */
+    struct excerpt *excerpt;
     json_t *calls, *messages, *texts;
-    struct map call_rows, text_rows;
+    struct map call_rows, text_rows, site_rows;
+    FILE *describing; /* into `description` */
+    char *description;
+    size_t description_size;
 };
 
 static const char *kind_of(const struct function *function)
@@ -46,14 +45,23 @@ static json_int_t text_row(struct timeline *timeline, const char *text)
 
 static json_int_t call_text_row(struct timeline *timeline, const struct call *call)
 {
-    char text[LONGEST_CALL_TEXT + sizeof "..."] = "";
-    FILE *stream = fmemopen(text, sizeof text, "w");
-    if (!stream)
-        return text_row(timeline, call->function->name);
-    describe_call(stream, call);
-    fclose(stream);
-    memcpy(text + LONGEST_CALL_TEXT, "...", sizeof "...");
+    char text[LONGEST_CALL_TEXT + sizeof "..."];
+    rewind(timeline->describing);
+    describe_call(timeline->describing, call);
+    fflush(timeline->describing);
+    size_t length = MIN(timeline->description_size, LONGEST_CALL_TEXT);
+    snprintf(text, sizeof text, "%.*s%s", (int)length, timeline->description,
+             length < timeline->description_size ? "..." : "");
     return text_row(timeline, text);
+}
+
+static json_int_t site_row(struct timeline *timeline, int64_t site)
+{
+    if (map_get_index(&timeline->site_rows, (uint64_t)site) < 0) {
+        SCOPED char *text = describe_site(trace_site(timeline->trace, site));
+        map_put_index(&timeline->site_rows, (uint64_t)site, (size_t)text_row(timeline, text));
+    }
+    return map_get_index(&timeline->site_rows, (uint64_t)site);
 }
 
 static json_int_t call_row(const struct timeline *timeline, int rank, int64_t number)
@@ -61,19 +69,14 @@ static json_int_t call_row(const struct timeline *timeline, int rank, int64_t nu
     return map_get_index(&timeline->call_rows, hash_words(rank, number));
 }
 
-static void on_call(void *context, struct call *call, const struct match_step *step)
+static void add_call(struct timeline *timeline, const struct call *call)
 {
-    (void)step;
-    struct timeline *timeline = context;
     const struct trace *trace = timeline->trace;
-    const struct stretch *stretch = &timeline->excerpt.stretches[call->rank];
-    int64_t record = timeline->records[call->rank]++;
     /* A replay's note has the number of the call before it, which is the one to mark. */
-    if (record < stretch->first || record >= stretch->end || call->function->family == FAMILY_FINDING)
+    if (call->function->family == FAMILY_FINDING)
         return;
     int64_t left = call_returned(call) ? trace_aligned_time(call->left, call->values[F_REPEATED_FOR])
                                        : MAX(call->left, trace_last_alive(trace, call->rank));
-    SCOPED char *site = describe_site(trace_site(trace, call->values[F_SITE]));
     map_put_index(&timeline->call_rows, hash_words(call->rank, call->number),
                   json_array_size(timeline->calls));
     json_array_append_new(
@@ -81,20 +84,18 @@ static void on_call(void *context, struct call *call, const struct match_step *s
         json_pack("[iiiIIIIIIIIi]", call->rank, call->thread, call->depth, (json_int_t)call->number,
                   (json_int_t)(call->entered - trace->start), (json_int_t)MAX(0, left - call->entered),
                   text_row(timeline, kind_of(call->function)), call_text_row(timeline, call),
-                  text_row(timeline, site), (json_int_t)call_weight(call), (json_int_t)call->values[F_ORIGIN],
-                  call_returned(call)));
+                  site_row(timeline, call->values[F_SITE]), (json_int_t)call_weight(call),
+                  (json_int_t)call->values[F_ORIGIN], call_returned(call)));
 }
 
-static void on_message(void *context, const struct transfer *send, const struct transfer *receive)
+static void add_message(struct timeline *timeline, const struct tail_message *message)
 {
-    struct timeline *timeline = context;
-    json_int_t from = call_row(timeline, send->place.rank, send->place.number),
-               to = call_row(timeline, receive->place.rank,
-                             receive->done ? receive->end_number : receive->place.number);
-    if (from >= 0 && to >= 0 && (int64_t)json_array_size(timeline->messages) < timeline->most_messages)
-        json_array_append_new(timeline->messages,
-                              json_pack("[IIIIi]", from, to, (json_int_t)buffer_bytes(&send->exchange.send),
-                                        (json_int_t)send->send_tag, receive->done));
+    json_int_t from = call_row(timeline, message->sender, message->sending),
+               to = call_row(timeline, message->receiver, message->receiving);
+    if (from >= 0 && to >= 0 &&
+        (int64_t)json_array_size(timeline->messages) < timeline->excerpt->most_messages)
+        json_array_append_new(timeline->messages, json_pack("[IIIIi]", from, to, (json_int_t)message->bytes,
+                                                            (json_int_t)message->tag, message->arrived));
 }
 
 static json_t *ranks_facts(const struct timeline *timeline)
@@ -102,14 +103,14 @@ static json_t *ranks_facts(const struct timeline *timeline)
     const struct trace *trace = timeline->trace;
     json_t *list = json_array();
     for (int rank = 0; rank < trace->ranks; rank++) {
-        const struct stretch *stretch = &timeline->excerpt.stretches[rank];
+        const struct stretch *stretch = &timeline->excerpt->stretches[rank];
         if (stretch->is_shown)
             json_array_append_new(
-                list,
-                json_pack("{si si sb sb so sI}", "rank", rank, "node", trace->processes[rank].node,
-                          "cutBefore", stretch->first > 0, "cutAfter", stretch->end < timeline->records[rank],
-                          "ending", fact_text(trace_property(trace, rank, PROPERTY_ENDING)), "lastSeen",
-                          (json_int_t)MAX(0, trace_last_alive(trace, rank) - trace->start)));
+                list, json_pack("{si si sb sb so sI}", "rank", rank, "node", trace->processes[rank].node,
+                                "cutBefore", stretch->first > 0, "cutAfter",
+                                stretch->end < timeline->excerpt->source->of_rank[rank].records, "ending",
+                                fact_text(trace_property(trace, rank, PROPERTY_ENDING)), "lastSeen",
+                                (json_int_t)MAX(0, trace_last_alive(trace, rank) - trace->start)));
     }
     return list;
 }
@@ -131,32 +132,31 @@ static json_t *finished_facts(const struct timeline *timeline, const struct diag
         mark(suspect, timeline, (*finding)->place);
         mark(suspect, timeline, (*finding)->other);
     }
-    struct call_place focus = timeline->excerpt.focus;
+    struct call_place focus = timeline->excerpt->focus;
     return json_pack("{so sO sO sO so so sI}", "ranks", ranks_facts(timeline), "calls", timeline->calls,
                      "messages", timeline->messages, "texts", timeline->texts, "failed", failed, "suspect",
                      suspect, "focus", focus.function ? call_row(timeline, focus.rank, focus.number) : -1);
 }
 
-json_t *timeline_facts(const struct reading *reading, int64_t most_calls)
+json_t *timeline_facts(const struct reading *reading, struct excerpt *excerpt)
 {
-    struct timeline timeline = {.trace = reading->trace,
-                                .most_messages = 2 * most_calls,
-                                .records = NEW_ARRAY(int64_t, reading->trace->ranks),
-                                .calls = json_array(),
-                                .messages = json_array(),
-                                .texts = json_array()};
-    struct matcher *matcher = matcher_new(reading->trace);
-    matcher_observe(matcher, (struct observer){&timeline, .call = on_call, .message = on_message});
-    bool read =
-        excerpt_choose(&timeline.excerpt, reading, most_calls) && matcher_read(matcher, reading->trace);
-    json_t *facts = read ? finished_facts(&timeline, &reading->diagnosis) : NULL;
-    matcher_free(matcher);
+    if (!excerpt_choose(excerpt, reading))
+        return NULL;
+    struct timeline timeline = {reading->trace, excerpt, json_array(), json_array(), json_array()};
+    timeline.describing = text_open_stream(&timeline.description, &timeline.description_size);
+    for (int rank = 0; rank < reading->trace->ranks; rank++)
+        for (int64_t record = excerpt->stretches[rank].first; record < excerpt->stretches[rank].end; record++)
+            add_call(&timeline, tails_call(excerpt->source, rank, record));
+    array_each (message, &excerpt->source->messages)
+        add_message(&timeline, message);
+    json_t *facts = finished_facts(&timeline, &reading->diagnosis);
+    fclose(timeline.describing);
+    free(timeline.description);
     json_decref(timeline.calls);
     json_decref(timeline.messages);
     json_decref(timeline.texts);
     map_clear(&timeline.call_rows, NULL);
     map_clear(&timeline.text_rows, NULL);
-    free(timeline.excerpt.stretches);
-    free(timeline.records);
+    map_clear(&timeline.site_rows, NULL);
     return facts;
 }
