@@ -108,6 +108,8 @@ void arguments_renew_inputs(struct frame *frame, const struct function *function
         else if (field_is_made_handle(id))
             *array_push(&frame->made) = object_new(field_table[id].kind);
     }
+    for (size_t i = 0; family_waits(function->family) && i < frame->requests.count; i++)
+        frame->requests.items[i]->claimed = object_is_made(frame->requests.items[i]);
 }
 
 /* A call may yield a null or predefined handle, in place of the new object that was ready for it. */

@@ -7,6 +7,7 @@
 /* What a frame remembers of the last call that it was used for. */
 struct precedent {
     word arguments[MAX_PARAMETERS];
+    void *caller;        /* NULL if that is a binding, and so does not tell the site */
     uint64_t generation; /* of the objects */
     bool has_operation;  /* the frame's `operation` is that of the call, and holds no datatype */
     struct journal_model enter, leave;
@@ -26,11 +27,11 @@ struct frame {
     operation_list reads;       /* of a window or a file, which it completes */
     word statuses;              /* the application's, or ours if it asked for none */
     ARRAY(struct status_room) own_statuses;
-    struct journal_mark enter;
-    size_t inputs; /* the fields that come from arguments */
+    struct journal_poll poll;
+    size_t inputs, pooled_inputs; /* the fields that come from arguments, and their words in the pool */
     struct call_part results;
     int64_t tick;
-    bool is_precedent;
+    bool is_precedent, recurs;
     struct precedent precedent;
 };
 
@@ -64,14 +65,13 @@ static inline word frame_new_handle(const struct frame *frame, enum field_id id)
 
 /* precedents.c, for the first thread's outermost calls. The first gives the frame to use, or NULL for the
  * usual one. The second says whether that is already of the same call, and else prepares it. Both locked. */
-struct frame *precedent_frame(const struct function *function, const word *arguments, int64_t site);
+struct frame *precedent_frame(const struct function *function, const word *arguments, void *caller);
 bool precedent_holds(struct frame *frame, const struct function *function, const word *arguments,
-                     int64_t site);
+                     void *caller, int64_t site);
 
 /* arguments.c: any call's parameters, by the call table alone. */
-void arguments_read_inputs(struct frame *frame, const struct function *function); /* locked */
-void arguments_renew_inputs(struct frame *frame,
-                            const struct function *function); /* instead, where a precedent holds */
+void arguments_read_inputs(struct frame *frame, const struct function *function);  /* locked */
+void arguments_renew_inputs(struct frame *frame, const struct function *function); /* or this, if it recurs */
 void arguments_read_results(struct frame *frame, const struct function *function);
 void arguments_read_new_handles(struct frame *frame, const struct function *function); /* locked */
 

@@ -40,9 +40,10 @@ static void read_inputs(struct frame *frame, const struct function *function, in
     }
     frame->comm = NULL;
     frame->statuses = 0;
-    frame->given.count = frame->requests.count = frame->completed.count = 0;
+    frame->given.count = frame->requests.count = 0;
     arguments_read_inputs(frame, function);
     frame->inputs = call->present_count;
+    frame->pooled_inputs = call->pool.count;
 }
 
 static struct frame *prepare(struct stream *stream, const struct function *function, word *arguments,
@@ -52,17 +53,21 @@ static struct frame *prepare(struct stream *stream, const struct function *funct
     if (journal_wants_segment(&stream->journal) && !stream->depth)
         segments_begin(&stream->journal, calls, tick);
     atomic_store_explicit(&session.calls, calls + 1, memory_order_relaxed);
-    int64_t site = mpirecord_replay_link.active ? 0 : site_of(caller, &stream->journal);
-    struct frame *frame = site && !stream->depth && stream == session.streams[0]
-                              ? precedent_frame(function, arguments, site)
+    bool is_replay = mpirecord_replay_link.active;
+    struct frame *frame = !is_replay && !stream->depth && stream == session.streams[0]
+                              ? precedent_frame(function, arguments, caller)
                               : NULL;
-    bool recurs = frame && precedent_holds(frame, function, arguments, site);
+    int64_t site = frame && frame->precedent.caller == caller ? frame->call.values[F_SITE]
+                   : is_replay                                ? 0
+                                                              : site_of(caller, &stream->journal);
+    bool recurs = frame && precedent_holds(frame, function, arguments, caller, site);
     stream->frames[stream->depth] = frame = frame ? frame : usual_frame(stream);
     frame->tick = tick;
     frame->arguments = arguments;
-    frame->made.count = frame->started.count = 0;
+    frame->made.count = frame->started.count = frame->completed.count = 0;
+    frame->recurs = recurs;
     if (recurs) {
-        call_keep_first(&frame->call, frame->inputs);
+        call_keep_first(&frame->call, frame->inputs, frame->pooled_inputs);
         arguments_renew_inputs(frame, function);
     } else {
         read_inputs(frame, function, site);
@@ -86,12 +91,13 @@ static void write_enter(struct stream *stream, struct frame *frame, const struct
     if (function->family == FAMILY_EPOCH && call->values[F_GROUP])
         epochs_note_peers(frame);
     frame_restate_function(frame, function);
-    if (!(function->forms & FORM_POLL) && frame->is_precedent && call->present_count == frame->inputs)
+    if (function->forms & FORM_POLL)
+        journal_write_poll(&stream->journal, &frame->poll, call, frame->recurs, frame->tick);
+    else if (frame->is_precedent && call->present_count == frame->inputs)
         journal_write_like(&stream->journal, &frame->precedent.enter, RECORD_ENTER, call,
                            (struct call_part){0}, frame->tick);
     else
-        frame->enter =
-            journal_write(&stream->journal, RECORD_ENTER, call, (struct call_part){0}, frame->tick);
+        journal_write(&stream->journal, RECORD_ENTER, call, (struct call_part){0}, frame->tick);
     frame->results = (struct call_part){call->present_count, call->events.count};
     set_writing(stream, false);
 }
@@ -193,11 +199,12 @@ static void write_leave(struct stream *stream, struct frame *frame, const struct
     struct call *call = &frame->call;
     frame_restate_function(frame, function);
     if (call_of_was_idle(function, call)) {
-        journal_write_idle(&stream->journal, &frame->enter, call, frame->results, frame->tick);
+        journal_write_idle(&stream->journal, &frame->poll, call, frame->results, frame->tick);
         if (function->family != FAMILY_LOCAL)
             count(&stream->polls);
     } else {
-        if (frame->is_precedent && call->present_count == frame->results.first_field)
+        if (frame->is_precedent &&
+            call->present_count == frame->results.first_field + (call->values[F_NEWREQUEST] != 0))
             journal_write_like(&stream->journal, &frame->precedent.leave, RECORD_LEAVE, call, frame->results,
                                frame->tick);
         else
@@ -303,13 +310,13 @@ static void notice_unwinding(struct frame *const *unfinished)
 }
 
 /* `described` are the arguments in the order of the function's parameters. */
-static word pass(const struct function *function, word *described, const word *arguments, mpi_function *next,
-                 void *const *entry_frame, void *caller)
+static word pass(const struct function *function, word *described, const word *arguments, int words,
+                 mpi_function *next, void *const *entry_frame, void *caller)
 {
     struct frame *frame = enter(function, described, entry_frame, caller, clock_tick());
     /* NOLINTBEGIN(clang-analyzer-deadcode.DeadStores): the cleanup reads it */
     __attribute__((cleanup(notice_unwinding))) struct frame *unfinished = frame;
-    word result = abi_call(next, arguments);
+    word result = abi_call_with(words, next, arguments);
     unfinished = NULL;
     /* NOLINTEND(clang-analyzer-deadcode.DeadStores) */
     if (frame)
@@ -327,7 +334,8 @@ static word pass(const struct function *function, word *described, const word *a
     static __attribute__((flatten, noinline, hot))                                                           \
     word pass_##name(word *arguments, mpi_function *next, void *const *entry_frame, void *caller)            \
     {                                                                                                        \
-        return pass(&function_table[FN_##name], arguments, arguments, next, entry_frame, caller);            \
+        const struct function *function = &function_table[FN_##name];                                        \
+        return pass(function, arguments, arguments, abi_words_of(function), next, entry_frame, caller);      \
     }
 FREQUENT_FUNCTIONS(DEFINE_PATH)
 
@@ -350,19 +358,26 @@ static OUT_OF_LINE word pass_any(enum function_id id, enum entrance entrance, wo
     if (is_introduction(id))
         weak_references_mend();
     if (session.recording)
-        return pass(&function_table[id], arguments, arguments, next, entry_frame, caller);
+        return pass(&function_table[id], arguments, arguments, MAX_PARAMETERS, next, entry_frame, caller);
     if (function_table[id].family == FAMILY_INIT)
         return start_mpi(id, next, arguments, entry_frame, caller);
     return abi_call(next, arguments);
 }
 
 inline __attribute__((always_inline)) word intercept(enum function_id id, enum entrance entrance,
-                                                     word *arguments, void *const *entry_frame, void *caller)
+                                                     const word *given, void *const *entry_frame,
+                                                     void *caller)
 {
     mpi_function *next = next_functions[entrance][id];
-    return next && own_paths[id] && session.recording
-               ? own_paths[id](arguments, next, entry_frame, caller)
-               : pass_any(id, entrance, arguments, entry_frame, caller);
+    word arguments[MAX_PARAMETERS];
+    int words = own_paths[id] ? abi_words_of(&function_table[id]) : MAX_PARAMETERS;
+#pragma GCC unroll 13
+    for (int i = 0; i < words; i++)
+        arguments[i] = given[i];
+    if (next && own_paths[id] && session.recording)
+        return own_paths[id](arguments, next, entry_frame, caller);
+    memset(arguments + words, 0, (size_t)(MAX_PARAMETERS - words) * sizeof *arguments);
+    return pass_any(id, entrance, arguments, entry_frame, caller);
 }
 
 word intercept_op_create_x(enum entrance entrance, const word *arguments, void *const *entry_frame,
@@ -372,9 +387,9 @@ word intercept_op_create_x(enum entrance entrance, const word *arguments, void *
     word as_standard[MAX_PARAMETERS] = {arguments[0], arguments[2], arguments[4]};
     if (!next)
         return answer_without_library(FN_Op_create, arguments);
-    return session.recording
-               ? pass(&function_table[FN_Op_create], as_standard, arguments, next, entry_frame, caller)
-               : abi_call(next, arguments);
+    return session.recording ? pass(&function_table[FN_Op_create], as_standard, arguments, MAX_PARAMETERS,
+                                    next, entry_frame, caller)
+                             : abi_call(next, arguments);
 }
 
 __attribute__((flatten, hot)) double intercept_wtime(enum entrance entrance, void *const *entry_frame,

@@ -73,6 +73,13 @@ struct object *object_claim(enum kind kind, word handle, word place)
     return object;
 }
 
+bool object_is_sole_request_of(const struct object *request, word handle)
+{
+    if (!object_is_made(request))
+        return request->id == H_NULL && handle == abi.null_handles[KIND_REQUEST];
+    return request->handle == handle && request->next == request && !request->claimed;
+}
+
 struct object *object_new(enum kind kind)
 {
     struct spares *own = &this_stream->spares;

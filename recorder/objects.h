@@ -78,6 +78,9 @@ static inline bool object_is_made(const struct object *object)
     return object->id >= H_FIRST_MADE;
 }
 
+/* Whether object_claim would give this request for the handle, wherever that is held. */
+bool object_is_sole_request_of(const struct object *request, word handle);
+
 /* An object has its number before the library is asked, and its handle after. */
 struct object *object_new(enum kind kind);
 void object_bind(struct object *object, word handle, word place);

@@ -91,6 +91,11 @@ int64_t site_of(void *caller, struct journal_writer *journal)
     return known && known->owner == APPLICATION && known->site ? known->site : find_site(caller, journal);
 }
 
+bool site_is_of_caller(void *caller)
+{
+    return place_of(caller)->owner == APPLICATION;
+}
+
 bool site_is_in_callback(void *caller)
 {
     struct place *place = place_of(caller);

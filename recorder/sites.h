@@ -7,6 +7,9 @@
  * use. A call that comes through a language binding is traced back to the application. */
 int64_t site_of(void *caller, struct journal_writer *journal);
 
+/* Whether all calls that return there have the same site. */
+bool site_is_of_caller(void *caller);
+
 /* For a call made inside another: whether it is the application's, from a callback, or the library's own. */
 bool site_is_in_callback(void *caller);
 

@@ -93,6 +93,22 @@ static inline word abi_call(mpi_function *function, const word a[MAX_PARAMETERS]
     return function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
 }
 
+/* How many words a frequent function is called with: those that go in registers, or else a few more, or all.
+ */
+static inline int abi_words_of(const struct function *function)
+{
+    return !function->parameters[6] ? 6 : !function->parameters[7] ? 7 : MAX_PARAMETERS;
+}
+
+static inline word abi_call_with(int words, mpi_function *function, const word a[MAX_PARAMETERS])
+{
+    typedef word of_six(word, word, word, word, word, word),
+        of_seven(word, word, word, word, word, word, word);
+    return words == 6   ? ((of_six *)(void *)function)(a[0], a[1], a[2], a[3], a[4], a[5])
+           : words == 7 ? ((of_seven *)(void *)function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6])
+                        : abi_call(function, a);
+}
+
 static inline int abi_call_for_error(mpi_function *function, const word arguments[MAX_PARAMETERS])
 {
     return (int)abi_call(function, arguments);

@@ -56,19 +56,20 @@ struct call {
     ARRAY(struct event) events;
 };
 
-/* Leaves only the fields that were set first, none of which may be a list or a text. */
-static inline void call_keep_first(struct call *call, size_t fields)
+/* Leaves only the fields that were set first, and the words that they have in the pool. */
+static inline void call_keep_first(struct call *call, size_t fields, size_t pooled)
 {
     for (size_t i = fields, count = call->present_count; i < count; i++)
         call->values[call->present[i]] = 0;
     call->present_count = fields;
-    call->pool.count = call->events.count = 0;
+    call->pool.count = pooled;
+    call->events.count = 0;
 }
 
 /* Empties a call for reuse. A zeroed one is empty too. */
 static inline void call_reset(struct call *call, const struct function *function)
 {
-    call_keep_first(call, 0);
+    call_keep_first(call, 0, 0);
     call->function = function;
 }
 
@@ -123,7 +124,11 @@ const char *call_text(const struct call *call, enum field_id id);
 static inline struct event *call_add_event(struct call *call, enum event_kind kind, int64_t request)
 {
     struct event *event = array_push(&call->events);
-    *event = (struct event){.kind = kind, .request = request};
+    /* In halves, since GCC clears anything larger with a string instruction, which is slow to start. */
+    memset(event, 0, sizeof *event / 2);
+    memset((char *)event + sizeof *event / 2, 0, sizeof *event / 2);
+    event->kind = kind;
+    event->request = request;
     return event;
 }
 

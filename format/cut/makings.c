@@ -110,6 +110,25 @@ static void open_own_series(struct carryover *carryover, struct held_object *obj
                          making->series->comm, call);
 }
 
+/* A wide load of what was just stored in pieces would wait for all earlier stores, which include the
+ * library's into another core's cache. */
+static void copy_part(struct part *to, const struct part *from)
+{
+    to->kind = from->kind;
+    to->peer = from->peer;
+    to->tag = from->tag;
+    if (!from->kind)
+        return;
+    to->series = from->series;
+    to->turn = from->turn;
+    to->bytes = from->bytes;
+    to->hash = from->hash;
+    to->order = from->order;
+    to->begun = from->begun;
+    to->over = from->over;
+    to->probed = from->probed;
+}
+
 static void make_request(struct carryover *carryover, const struct function *function,
                          const struct call *call, struct part own[2])
 {
@@ -121,7 +140,8 @@ static void make_request(struct carryover *carryover, const struct function *fun
     }
     kept_call_set_turn(holdings_keep_of(function, carryover, request, KEY_MAKING, call), &own[0]);
     request->is_persistent = function->forms & FORM_PERSISTENT;
-    memcpy(request->is_persistent ? request->patterns : request->parts, own, sizeof request->parts);
+    for (int i = 0; i < 2; i++)
+        copy_part(request->is_persistent ? &request->patterns[i] : &request->parts[i], &own[i]);
     if (request->is_persistent && own[0].kind == PART_COLLECTIVE) {
         open_own_series(carryover, request, &own[0], call);
         request->patterns[0].series = &request->series;

@@ -18,6 +18,8 @@ enum {
     JOURNAL_PREAMBLE_OFFSET = JOURNAL_HEADER_SIZE + JOURNAL_WINDOW_SIZE,
 };
 
+_Static_assert(JOURNAL_WINDOW_SIZE <= 1 << SOON_OFFSET_BITS, "an AGAIN can refer to all of a window");
+
 /* Turns the ticks in a rank's records into time of day. */
 struct journal_clock {
     int64_t base_tick, base_nanoseconds; /* as MPI was started */

@@ -26,7 +26,10 @@ enum record_kind {
 };
 
 /* The record that an AGAIN refers to is no longer than this, and has at most one event. */
-enum { LONGEST_MODEL = 512, AGAIN_HEAD_SIZE = 4, AGAIN_ROOM = AGAIN_HEAD_SIZE + 3 * NUMBER_ROOM };
+enum { LONGEST_MODEL = 512, AGAIN_HEAD_SIZE = 4, AGAIN_ROOM = AGAIN_HEAD_SIZE + 4 * NUMBER_ROOM };
+
+/* One that comes soon after the record before has its time in its head, and only this bit for its kind. */
+enum { AGAIN_SOON = 0x80, SOON_TIME_BITS = 13, SOON_OFFSET_BITS = 18 };
 
 /* Follows an IDLE record, at a fixed width so that it can be updated in place. */
 struct idle_trailer {
@@ -55,13 +58,19 @@ static inline uint8_t *record_put_body(uint8_t *to, enum record_kind kind, const
     return codec_put_call(to, call, part);
 }
 
-/* Likewise, for one that is like the record at `offset` in its block, except in its event's request and
- * hash. Each of those is 0 in both or in neither. */
-static inline uint8_t *record_put_again(uint8_t *to, uint64_t offset, const struct event *event)
+/* A whole record that is like the one at `offset` in its block, except in its time, its new request, and its
+ * event's request and hash. Each of those three is 0 in both or in neither. */
+static inline uint8_t *record_put_again(uint8_t *to, uint64_t offset, int64_t new_request,
+                                        const struct event *event, int64_t time)
 {
-    uint32_t head = htole32((uint32_t)offset << 8 | RECORD_AGAIN);
+    bool is_soon = (uint64_t)time >> SOON_TIME_BITS == 0;
+    uint32_t both = (uint32_t)offset << SOON_TIME_BITS | (uint32_t)time;
+    uint32_t head =
+        htole32(is_soon ? both >> 7 << 8 | AGAIN_SOON | (both & 0x7f) : (uint32_t)offset << 8 | RECORD_AGAIN);
     memcpy(to, &head, sizeof head);
     to += sizeof head;
+    if (new_request)
+        to = codec_put_number(to, new_request);
     if (event && event->request)
         to = codec_put_number(to, event->request);
     if (event && event->hash) {
@@ -69,7 +78,7 @@ static inline uint8_t *record_put_again(uint8_t *to, uint64_t offset, const stru
         memcpy(to, &hash, sizeof hash);
         to += sizeof hash;
     }
-    return to;
+    return is_soon ? to : codec_put_number(to, time);
 }
 
 /* False at the end, or with `from->broken` set. */

@@ -4,7 +4,10 @@
 
 #include "format/support/error.h"
 
-enum { SNAPSHOT_SHARE = 8 }; /* a segment is at least this many times as long as its snapshot */
+enum {
+    SNAPSHOT_SHARE = 8,   /* a segment is at least this many times as long as its snapshot */
+    USUAL_POLL_SIZE = 32, /* which is copied without a call */
+};
 
 static void store_tally(struct journal_writer *journal)
 {
@@ -61,29 +64,35 @@ static OUT_OF_LINE uint8_t *make_room(struct journal_writer *journal, size_t roo
     return journal->oversize.items;
 }
 
-struct journal_mark journal_write(struct journal_writer *journal, enum record_kind kind,
-                                  const struct call *call, struct call_part part, int64_t time)
+static uint8_t *begin_record(struct journal_writer *journal, size_t room)
 {
-    size_t room = record_room_needed(call, part);
     bool fits = room <= JOURNAL_WINDOW_SIZE - journal->used && !journal->failed;
-    uint8_t *start = fits ? journal->window + journal->used : make_room(journal, room);
-    uint8_t *end = record_put_body(start, kind, call, part);
-    struct journal_mark mark = {journal_position(journal), 0, journal->last_time, start,
-                                (size_t)(end - start)};
-    end = codec_put_number(end, time - journal->last_time);
-    if (kind == RECORD_IDLE)
-        end = mempcpy(end, &(struct idle_trailer){0, time}, sizeof(struct idle_trailer));
+    return fits ? journal->window + journal->used : make_room(journal, room);
+}
+
+static struct journal_mark end_record(struct journal_writer *journal, const uint8_t *start,
+                                      const uint8_t *end, uint64_t tally, int64_t time)
+{
+    uint64_t position = journal_position(journal);
     journal->last_time = time;
     if (start == journal->oversize.items) {
         spill(journal, start, (size_t)(end - start));
-    } else {
-        journal->used += (size_t)(end - start);
-        journal->tally += journal_tally(call, part.first_event);
-        commit(journal);
+        return (struct journal_mark){position, journal_position(journal)};
     }
-    mark.end = journal_position(journal);
-    if (kind == RECORD_LEAVE || kind == RECORD_SEGMENT ||
-        (kind == RECORD_ENTER && !(call->function->forms & FORM_POLL)))
+    journal->used += (size_t)(end - start);
+    journal->tally += tally;
+    return (struct journal_mark){position, commit(journal)};
+}
+
+struct journal_mark journal_write(struct journal_writer *journal, enum record_kind kind,
+                                  const struct call *call, struct call_part part, int64_t time)
+{
+    uint8_t *start = begin_record(journal, record_room_needed(call, part));
+    uint8_t *end = codec_put_number(record_put_body(start, kind, call, part), time - journal->last_time);
+    if (kind == RECORD_IDLE)
+        end = mempcpy(end, &(struct idle_trailer){0, time}, sizeof(struct idle_trailer));
+    struct journal_mark mark = end_record(journal, start, end, journal_tally(call, part.first_event), time);
+    if (kind == RECORD_ENTER || kind == RECORD_LEAVE || kind == RECORD_SEGMENT)
         atomic_store_explicit(&journal->idle_since, mark.end, memory_order_release);
     return mark;
 }
@@ -107,6 +116,7 @@ static OUT_OF_LINE void write_model(struct journal_writer *journal, struct journ
     size_t events = call->events.count - part.first_event;
     model->start = mark.start;
     model->end = events <= 1 && mark.end - mark.start <= LONGEST_MODEL ? mark.end : 0;
+    model->makes_request = call->values[F_NEWREQUEST];
     model->event = events ? call->events.items[part.first_event] : (struct event){0};
 }
 
@@ -115,8 +125,10 @@ void journal_write_like(struct journal_writer *journal, struct journal_model *mo
 {
     size_t events = call->events.count - part.first_event, used = journal->used;
     const struct event *event = events ? &call->events.items[part.first_event] : NULL;
+    int64_t new_request = call->values[F_NEWREQUEST];
     if (model->end <= journal->spilled || events > 1 || !are_alike(&model->event, event) ||
-        used > JOURNAL_WINDOW_SIZE - AGAIN_ROOM || journal->failed) {
+        model->makes_request != (new_request != 0) || used > JOURNAL_WINDOW_SIZE - AGAIN_ROOM ||
+        journal->failed) {
         write_model(journal, model, kind, call, part, time);
         return;
     }
@@ -124,34 +136,64 @@ void journal_write_like(struct journal_writer *journal, struct journal_model *mo
     uint8_t *window = journal->window;
     journal->last_time = time;
     journal->tally += event ? journal_tally_event(event) : 0;
-    uint8_t *end = record_put_again(window + used, model->start - journal->spilled, event);
-    journal->used = (size_t)(codec_put_number(end, elapsed) - window);
+    uint8_t *end =
+        record_put_again(window + used, model->start - journal->spilled, new_request, event, elapsed);
+    journal->used = (size_t)(end - window);
     atomic_store_explicit(&journal->idle_since, commit(journal), memory_order_release);
 }
 
-void journal_write_idle(struct journal_writer *journal, const struct journal_mark *enter,
-                        const struct call *call, struct call_part results, int64_t time)
+void journal_write_poll(struct journal_writer *journal, struct journal_poll *poll, const struct call *call,
+                        bool is_same, int64_t time)
 {
-    if (enter->end != journal_position(journal) || enter->start < journal->spilled || results.first_event ||
-        journal->failed) {
+    record_list *body = &poll->body;
+    if (!is_same) {
+        array_reserve(body, record_room_needed(call, (struct call_part){0}) + USUAL_POLL_SIZE);
+        body->count =
+            (size_t)(record_put_body(body->items, RECORD_ENTER, call, (struct call_part){0}) - body->items);
+        poll->trailer = -1;
+    }
+    size_t size = body->count;
+    uint8_t *start = begin_record(journal, size + USUAL_POLL_SIZE);
+    if (size <= USUAL_POLL_SIZE)
+        memcpy(start, body->items, USUAL_POLL_SIZE);
+    else
+        memcpy(start, body->items, size);
+    poll->time_before = journal->last_time;
+    poll->mark = end_record(journal, start, codec_put_number(start + size, time - poll->time_before),
+                            journal_tally(call, 0), time);
+}
+
+/* False if it is the first of its kind since the last call of another, and has got a trailer of its own. */
+static OUT_OF_LINE bool find_trailer(struct journal_writer *journal, struct journal_poll *poll,
+                                     const struct call *call, struct call_part results, int64_t time)
+{
+    uint64_t key = hash_bytes(poll->body.items, poll->body.count);
+    poll->trailer = map_get_index(&journal->idle, key);
+    if (poll->trailer >= (int64_t)journal->idle_since)
+        return true;
+    uint64_t end = journal_write(journal, RECORD_IDLE, call, results, time).end;
+    if (end > journal->spilled)
+        map_put_index(&journal->idle, key, end - sizeof(struct idle_trailer));
+    return false;
+}
+
+void journal_write_idle(struct journal_writer *journal, struct journal_poll *poll, const struct call *call,
+                        struct call_part results, int64_t time)
+{
+    if (poll->mark.end != journal_position(journal) || poll->mark.start < journal->spilled ||
+        results.first_event || journal->failed) {
         journal_write(journal, RECORD_LEAVE, call, results, time);
         return;
     }
-    uint64_t key = hash_bytes(enter->body, enter->body_size);
-    int64_t earlier = map_get_index(&journal->idle, key);
-    if (earlier < (int64_t)journal->idle_since) {
-        uint64_t end = journal_write(journal, RECORD_IDLE, call, results, time).end;
-        if (end > journal->spilled)
-            map_put_index(&journal->idle, key, end - sizeof(struct idle_trailer));
+    if (poll->trailer < (int64_t)journal->idle_since && !find_trailer(journal, poll, call, results, time))
         return;
-    }
     /* Counted before it is taken back: a kill in between may show the poll twice, but never loses it. */
-    uint8_t *stored = journal->window + ((uint64_t)earlier - journal->spilled);
+    uint8_t *stored = journal->window + ((uint64_t)poll->trailer - journal->spilled);
     struct idle_trailer trailer;
     memcpy(&trailer, stored, sizeof trailer);
     memcpy(stored, &(struct idle_trailer){trailer.repeats + 1, time}, sizeof trailer);
-    journal->used = enter->start - journal->spilled;
-    journal->last_time = enter->time_before;
+    journal->used = poll->mark.start - journal->spilled;
+    journal->last_time = poll->time_before;
     store_tally(journal);
     commit(journal);
 }

@@ -35,18 +35,24 @@ struct journal_writer {
     _Atomic bool left_evidence;
 };
 
-/* Where a record went. `body` is valid until the next one is written. */
+/* Where a record went. */
 struct journal_mark {
     uint64_t start, end;
+};
+
+/* The ENTER of a poll. Free its body when done. */
+struct journal_poll {
+    record_list body;
+    struct journal_mark mark;
     int64_t time_before;
-    const uint8_t *body;
-    size_t body_size;
+    int64_t trailer; /* the position of that in which it was last counted, or -1 */
 };
 
 /* A record that later ones may refer to, for as long as it is in the window. */
 struct journal_model {
     uint64_t start, end; /* the end is 0 if there is none */
-    struct event event;  /* of no kind if it has none */
+    bool makes_request;
+    struct event event; /* of no kind if it has none */
 };
 
 static inline uint64_t journal_position(const struct journal_writer *journal)
@@ -82,15 +88,20 @@ void journal_flush(struct journal_writer *journal, const record_list *copy);
 struct journal_mark journal_write(struct journal_writer *journal, enum record_kind kind,
                                   const struct call *call, struct call_part part, int64_t time);
 
-/* For an ENTER or a LEAVE, not of a poll, that has the same function and fields as the model. It is written
- * briefly if its event is alike too, and else becomes the model. */
+/* For an ENTER or a LEAVE, not of a poll, that has the same function and fields as the model, but for a new
+ * request. It is written briefly if its event is alike too, and else becomes the model. */
 void journal_write_like(struct journal_writer *journal, struct journal_model *model, enum record_kind kind,
                         const struct call *call, struct call_part part, int64_t time);
 
+/* Begins a poll. The caller may know that it has the same arguments as the last one that `poll` was used for.
+ */
+void journal_write_poll(struct journal_writer *journal, struct journal_poll *poll, const struct call *call,
+                        bool is_same, int64_t time);
+
 /* Ends a poll that found nothing. If the same poll has been made since the last call of any other kind, this
  * one is taken back and counted there. */
-void journal_write_idle(struct journal_writer *journal, const struct journal_mark *enter,
-                        const struct call *call, struct call_part results, int64_t time);
+void journal_write_idle(struct journal_writer *journal, struct journal_poll *poll, const struct call *call,
+                        struct call_part results, int64_t time);
 
 /* Puts the heartbeat, the clock's rate and a check of the window so far on record. Any thread may do that,
  * and so may a signal handler. */

@@ -4,9 +4,15 @@ source "$(dirname "$0")/harness.sh"
 use "$1"
 compile programs/recurring.c -pthread -no-pie
 
-# Without times and threads, and without the numbers of handles, which each thread takes in its own order.
+# Without times and threads. Each thread numbers handles in its own order, so a request goes by the call that made it.
+# A full window ends a count of polls, so those between two other calls are added up.
 calls_of() {
-    mpitrace dump "$1" | sed -E 's/^([0-9]+ #[0-9]+) [0-9.]+/\1/; s/; thread 1//; s/(request|type)[0-9]+/\1/g' | sort -s -n -k1,1
+    mpitrace dump "$1" | sed -E 's/^([0-9]+ #[0-9]+) [0-9.]+/\1/; s/; thread 1//; s/type[0-9]+/type/g' | awk '
+        match($0, /newrequest=request[0-9]+/) { maker[$1, substr($0, RSTART + 11, RLENGTH - 11)] = $2 }
+        { while (match($0, /request[0-9]+/)) sub(/request[0-9]+/, "of" maker[$1, substr($0, RSTART, RLENGTH)]) }
+        !/flag=0|outcount=0/ { last[$1] = $2; print; next }
+        { times = match($0, /; [0-9]+ times/) ? substr($0, RSTART + 2) + 0 : 1; sub(/; [0-9]+ times/, ""); $2 = last[$1]; polls[$0] += times }
+        END { for (poll in polls) print poll, polls[poll] }' | sort
 }
 
 for thread in main other; do

@@ -35,6 +35,33 @@ static void take_round(MPI_Datatype type, MPI_Comm comm, int round)
     MPI_Send(sent, 1, MPI_INT, round / 13 % 2 ? MPI_PROC_NULL : size, 0, WORLD);
 }
 
+/* The same variables hold other requests from time to time, and every poll but the last is in vain. */
+static void poll_round(int round)
+{
+    static MPI_Request pending[3], copy;
+    int done, index, indices[3];
+    for (int i = 0; i < 3; i++)
+        pending[i] = MPI_REQUEST_NULL;
+    for (int i = 0; i < 3; i++) {
+        int at = (i + round) % 3;
+        MPI_Irecv(&received[at], 1, MPI_INT, 0, i, MPI_COMM_SELF, &pending[at]);
+        for (int again = 0; again < 4 + i; again++) {
+            copy = pending[again < 3 ? at : round % 3];
+            MPI_Test(&copy, &done, MPI_STATUS_IGNORE);
+            MPI_Testany(3, pending, &index, &done, MPI_STATUS_IGNORE);
+            MPI_Testsome(3, pending, &done, indices, MPI_STATUSES_IGNORE);
+            MPI_Iprobe(0, 9, MPI_COMM_SELF, &done, MPI_STATUS_IGNORE);
+        }
+    }
+    for (int step = 0; step < 6; step++) {
+        if (step > 2)
+            MPI_Ssend(sent, 1, MPI_INT, 0, step - 3, MPI_COMM_SELF);
+        do
+            MPI_Testall(3, pending, &done, MPI_STATUSES_IGNORE);
+        while (step == 5 && !done);
+    }
+}
+
 static void *work(void *unused)
 {
     MPI_Datatype type = MPI_DATATYPE_NULL;
@@ -43,6 +70,8 @@ static void *work(void *unused)
         if (round % 101 == 0)
             renew(&type, &comm, round);
         take_round(type, comm, round);
+        if (round % 10 == 0)
+            poll_round(round);
     }
     MPI_Type_free(&type);
     MPI_Comm_free(&comm);

@@ -51,9 +51,9 @@ static int end_run(void **state)
     return 0;
 }
 
-static struct journal_mark enter(void)
+static void enter(void)
 {
-    return journal_write(&journal, RECORD_ENTER, &call, (struct call_part){0}, now += 10);
+    journal_write(&journal, RECORD_ENTER, &call, (struct call_part){0}, now += 10);
 }
 
 static struct call_part results(void)
@@ -124,17 +124,61 @@ TEST(a_live_run_is_read_elsewhere_and_a_dead_one_in_place)
     trace_close(trace);
 }
 
+/* Some come soon after the record before, some late, and some have no request after all. */
+static void make_recurring_call(int64_t n)
+{
+    call_reset(&call, &function_table[FN_Isend]);
+    call_set(&call, F_COUNT, 8);
+    struct event *event = call_add_event(&call, EVENT_SEND, H_FIRST_MADE + n % 300);
+    event->comm = H_COMM_WORLD;
+    event->hash = n % 17 ? -n : 0;
+}
+
+TEST(records_like_earlier_ones_are_read_in_full)
+{
+    enum { CALLS = 40000 };
+    struct journal_model entering = {0}, leaving = {0};
+    for (int64_t n = 1; n <= CALLS; n++) {
+        make_recurring_call(n);
+        journal_write_like(&journal, &entering, RECORD_ENTER, &call, (struct call_part){0}, now += 10);
+        struct call_part rest = results();
+        call_set(&call, F_NEWREQUEST, n % 19 ? call.events.items->request : 0);
+        journal_write_like(&journal, &leaving, RECORD_LEAVE, &call, rest, now += 1 + n % 9000);
+    }
+    assert_true(journal.spilled > 0 && journal_position(&journal) < UINT64_C(32) * CALLS);
+    journal_close(&journal);
+    struct trace *trace = trace_open(folder);
+    struct rank_reader *reader = rank_reader_open(trace, 0);
+    for (int64_t n = 1; n <= CALLS; n++) {
+        const struct call *read = rank_reader_next(reader);
+        make_recurring_call(n);
+        assert_int_equal(read->left - read->entered, 1 + n % 9000);
+        assert_int_equal(read->values[F_COUNT], 8);
+        assert_int_equal(read->values[F_NEWREQUEST], n % 19 ? call.events.items->request : 0);
+        assert_memory_equal(read->events.items->words, call.events.items->words,
+                            sizeof call.events.items->words);
+    }
+    assert_true(rank_reader_close(reader));
+    trace_close(trace);
+}
+
 TEST(polls_fold_until_something_happens_and_the_last_call_stays_open)
 {
+    struct journal_poll polls[2] = {0};
     for (int i = 0; i < 2000; i++) {
         call_reset(&call, &function_table[i == 1000 ? FN_Barrier : FN_Iprobe]);
         call_set(&call, F_TAG, i % 2);
-        struct journal_mark mark = enter();
-        if (i == 1000)
+        if (i == 1000) {
+            enter();
             journal_write(&journal, RECORD_LEAVE, &call, results(), now += 10);
-        else if (i < 1999)
-            journal_write_idle(&journal, &mark, &call, results(), now += 10);
+            continue;
+        }
+        journal_write_poll(&journal, &polls[i % 2], &call, i % 100 > 1, now += 10);
+        if (i < 1999)
+            journal_write_idle(&journal, &polls[i % 2], &call, results(), now += 10);
     }
+    free(polls[0].body.items);
+    free(polls[1].body.items);
     journal_close(&journal);
     struct trace *trace = trace_open(folder);
     struct rank_reader *reader = rank_reader_open(trace, 0);
@@ -221,6 +265,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_live_run_is_read_elsewhere_and_a_dead_one_in_place, begin_run,
                                         end_run),
+        cmocka_unit_test_setup_teardown(records_like_earlier_ones_are_read_in_full, begin_run, end_run),
         cmocka_unit_test_setup_teardown(polls_fold_until_something_happens_and_the_last_call_stays_open,
                                         begin_run, end_run),
         cmocka_unit_test_setup_teardown(a_damaged_journal_is_named_and_kept, begin_run, end_run),

@@ -319,16 +319,16 @@ TEST(a_kill_between_any_two_records_is_no_damage)
     SCOPED char *path = text_format("%s/" JOURNAL_FOLDER "/0.0.journal", folder),
                 *copy = text_format("%s/copy", top);
     struct journal_writer journal;
-    struct journal_mark poll = {0};
+    struct journal_poll poll = {0};
     create_journal(&journal, 0, 0);
     for (int step = 0; step < 400; step++) {
-        if (poll.end) {
+        if (poll.mark.end) {
             journal_write_idle(&journal, &poll, &call, (struct call_part){call.present_count}, now += 10);
-            poll.end = 0;
+            poll.mark.end = 0;
         } else if (draw(3)) {
             call_reset(&call, &function_table[FN_Iprobe]);
             call_set(&call, F_TAG, draw(2));
-            poll = journal_write(&journal, RECORD_ENTER, &call, (struct call_part){0}, now += 10);
+            journal_write_poll(&journal, &poll, &call, false, now += 10);
         } else {
             for (int64_t left = draw(10) ? 1 : 2000; left; left--)
                 write_call(&journal, 0, step, true);
@@ -344,6 +344,7 @@ TEST(a_kill_between_any_two_records_is_no_damage)
         journal_reader_close(&reader);
     }
     assert_true(journal.spilled > 0);
+    free(poll.body.items);
     journal_close(&journal);
 }
 
