@@ -109,16 +109,18 @@ static void seal(void)
                     obstacle ? obstacle : error_message());
 }
 
-/* The application may still have its results to write. An archive is up to twice as large as its records. */
+/* The application may still have its results to write. */
 static bool has_room_to_seal(const struct ring *ring)
 {
     enum { COMPRESSION = 5 };
-    uint64_t bytes = 0;
-    for (int i = 0; i < session.stream_count; i++)
+    uint64_t bytes = 0, steps = 0;
+    for (int i = 0; i < session.stream_count; i++) {
         bytes += journal_position(&session.streams[i]->journal);
-    if (ring->cap)
-        bytes = MIN(bytes, COMPRESSION * ring->cap);
-    return growth_has_room_for_all(&ring->growth, 2 * bytes, session.size);
+        steps += (uint64_t)session.streams[i]->finished;
+    }
+    double kept = ring->cap ? MIN(1, (double)ring->cap * COMPRESSION / (double)bytes) : 1;
+    return growth_has_room_for_all(&ring->growth, (uint64_t)(kept * (double)seal_room_needed(bytes, steps)),
+                                   session.size);
 }
 
 static void finish(void)

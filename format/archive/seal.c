@@ -236,12 +236,10 @@ static char *seal_elsewhere(const char *folder, const struct journal_survey *sur
     return NULL;
 }
 
-/* The archive is a little larger than the records. */
-static bool has_room(const char *folder, int64_t bytes)
+static bool has_room(const char *folder, uint64_t bytes)
 {
     struct statvfs disk;
-    return statvfs(folder, &disk) != 0 || !disk.f_blocks ||
-           disk.f_bavail * disk.f_frsize > (uint64_t)(bytes + bytes / 2);
+    return statvfs(folder, &disk) != 0 || !disk.f_blocks || disk.f_bavail * disk.f_frsize > bytes;
 }
 
 static char *seal_journals(const char *folder, bool may_write, bool job_is_over)
@@ -251,7 +249,7 @@ static char *seal_journals(const char *folder, bool may_write, bool job_is_over)
         return NULL;
     /* A quota shows only when a write fails. */
     if (may_write && !survey.live && (job_is_over || !survey.may_be_live) &&
-        has_room(folder, survey.bytes_to_seal) && seal_in_place(folder, &survey))
+        has_room(folder, survey.room_needed) && seal_in_place(folder, &survey))
         return text_copy(folder);
     return seal_elsewhere(folder, &survey, 0);
 }

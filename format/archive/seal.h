@@ -46,3 +46,10 @@ char *seal_side_file(const char *folder, int rank, const char *kind);
 
 /* Moves a finished file into the archive, making sure of it first if the journals will then go. */
 bool seal_deliver(const struct seal *seal, const char *staging, const char *name);
+
+/* About the most that an archive takes, given the bytes of its records and its calls other than polls in
+ * vain. A call that recurs has much shorter records than events. */
+static inline uint64_t seal_room_needed(uint64_t bytes, uint64_t steps)
+{
+    return 2 * bytes + 80 * steps;
+}

@@ -219,7 +219,8 @@ static void show_progress(struct sealing *sealing, struct stream *stream)
 static bool write_all_records(struct sealing *sealing)
 {
     array_each (stream, &sealing->streams)
-        stream->has_record = stream->journal.file && journal_next(&stream->journal);
+        if (stream->journal.file)
+            journal_next(&stream->journal);
     if (sealing->log.lacks_beginning) {
         const struct journal_header *header = &sealing->streams.items[0].journal.header;
         note_start(sealing, sealing_nanoseconds(sealing, header->clock.base_tick),
@@ -231,23 +232,24 @@ static bool write_all_records(struct sealing *sealing)
         struct stream *next = NULL;
         bool has_gap = false;
         array_each (stream, &sealing->streams) {
-            has_gap |= !stream->has_record && stream->journal.stops_early && !stream->journal.live;
+            has_gap |= !stream->journal.record && stream->journal.stops_early && !stream->journal.live;
             if (journal_is_broken(&stream->journal))
                 return false;
-            if (stream->has_record && (!next || stream->journal.record.time < next->journal.record.time))
+            if (stream->journal.record &&
+                (!next || stream->journal.record->time < next->journal.record->time))
                 next = stream;
         }
         /* Without one thread's messages, those of the others would be paired wrongly. */
-        if (!next || (has_gap && next->journal.record.kind == RECORD_ENTER))
+        if (!next || (has_gap && next->journal.record->kind == RECORD_ENTER))
             return true;
-        if (!sealing_take_record(sealing, next, &next->journal.record))
+        if (!sealing_take_record(sealing, next, next->journal.record))
             return fail("%s is damaged", next->journal.path);
         if (next->journal.bytes_read) {
             show_progress(sealing, next);
             if (process_interruption())
                 return fail("interrupted");
         }
-        next->has_record = journal_next(&next->journal);
+        journal_next(&next->journal);
     }
 }
 

@@ -57,9 +57,9 @@ static bool is_before(const struct record *record, int64_t tick)
 /* A snapshot knows nothing of a call until that has returned. */
 static void skip_to(struct sealing *sealing, struct stream *stream, int64_t tick)
 {
-    struct record *record = &stream->journal.record;
-    for (; stream->has_record && (record->kind == RECORD_PROPERTY || is_before(record, tick));
-         stream->has_record = journal_next(&stream->journal)) {
+    for (struct record *record;
+         (record = stream->journal.record) && (record->kind == RECORD_PROPERTY || is_before(record, tick));
+         journal_next(&stream->journal)) {
         if (record->kind == RECORD_PROPERTY) {
             sealing_take_record(sealing, stream, record);
         } else if (record->kind == RECORD_ENTER) {
@@ -84,17 +84,14 @@ bool sealing_start_from_snapshot(struct sealing *sealing)
         straddling += (int64_t)stream->straddling.count;
     }
     struct stream *first = &sealing->streams.items[mark->thread];
-    struct record *record = &first->journal.record;
-    if (!first->has_record || record->kind != RECORD_SEGMENT)
+    struct record *record = first->journal.record;
+    if (!record || record->kind != RECORD_SEGMENT)
         return false;
     call_set(&record->call, F_COUNT, record->call.values[F_COUNT] - straddling);
-    for (; first->has_record && record->kind > RECORD_IDLE;
-         first->has_record = journal_next(&first->journal)) {
-        int64_t tick = record->time;
+    for (; (record = first->journal.record) && record->kind > RECORD_IDLE; journal_next(&first->journal)) {
         record->time = earliest;
         if (!sealing_take_record(sealing, first, record))
             return false;
-        record->time = tick;
     }
     for (;;) {
         struct stream *next = NULL;

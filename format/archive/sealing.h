@@ -9,7 +9,6 @@
 
 struct stream {
     struct journal_reader journal;
-    bool has_record;
     OTF2_EvtWriter *writer;
     uint64_t events; /* once all are written */
     OTF2_RegionRef open[MAX_CALL_DEPTH];

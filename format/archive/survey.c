@@ -20,6 +20,20 @@ static bool beat_lately_elsewhere(const struct journal_header *header, const str
     return header->machine != this_machine() && time(NULL) - MAX(last_beat, file->st_mtime) < LATELY_SECONDS;
 }
 
+/* Only marks count calls, so those after the last are taken to be as short as any. */
+static uint64_t most_steps(const struct journal_log *log)
+{
+    uint64_t counted = 0, uncounted_bytes = 0;
+    array_each (block, &log->blocks) {
+        uncounted_bytes += block->header.size;
+        if (block->header.flags & BLOCK_MARKS_SEGMENT) {
+            counted = (uint64_t)block->header.steps - (uint64_t)log->blocks.items->header.steps;
+            uncounted_bytes = 0;
+        }
+    }
+    return counted + uncounted_bytes / AGAIN_HEAD_SIZE / 2;
+}
+
 static bool take_journal(struct journal_survey *survey, const struct journal_reader *journal, int64_t last)
 {
     struct stat file = {0};
@@ -36,6 +50,7 @@ static bool take_journal(struct journal_survey *survey, const struct journal_rea
     struct journal_log log;
     bool opened = journal_log_open(&log, journal, last);
     survey->bytes_to_seal += (int64_t)(log.bytes + journal->header.preamble_size);
+    survey->room_needed += seal_room_needed(log.bytes, most_steps(&log));
     survey->any_stops_early |= log.stops_early;
     journal_log_release(&log);
     return opened;

@@ -13,6 +13,7 @@ struct journal_survey {
 
     /* Only if the logs are looked into. */
     int64_t bytes_to_seal;
+    uint64_t room_needed;
     bool any_stops_early;
 };
 

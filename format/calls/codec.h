@@ -30,7 +30,6 @@ uint8_t *codec_put_call(uint8_t *to, const struct call *call, struct call_part p
 struct decoder {
     const uint8_t *at, *end;
     bool broken;
-    const uint8_t *start; /* of what may be referred back to; NULL if nothing may */
 };
 
 int64_t codec_get_number(struct decoder *from);

@@ -53,16 +53,16 @@ static bool read_header_once(struct journal_reader *journal)
 /* A kill may have come between a record and its tally, or in the middle of spilling the window. */
 static bool tally_holds(const struct journal_reader *journal, const struct journal_header *header)
 {
-    struct decoder from = {journal->window, journal->window + journal->window_size, false, journal->window};
-    struct record record = {0};
+    struct block_reader window = {0};
     uint64_t sum = header->spilled, tally = sum, before_last = sum;
-    while (record_get(&from, &record)) {
+    block_reader_begin(&window, journal->window, journal->window_size);
+    for (const struct record *record; (record = block_reader_next(&window));) {
         before_last = tally;
-        sum += journal_tally(&record.call, 0);
-        tally = sum + (uint64_t)(from.at - journal->window);
+        sum += journal_tally(&record->call, 0);
+        tally = sum + (uint64_t)(window.from.at - journal->window);
     }
-    call_release(&record.call);
-    return !from.broken &&
+    block_reader_release(&window);
+    return !window.from.broken &&
            (header->tally == tally || header->tally == before_last || header->tally == header->committed);
 }
 
@@ -122,9 +122,11 @@ static bool map_preamble(struct journal_reader *journal)
         return fail("cannot read %s: %m", journal->path);
     journal->file = file;
     journal->file_size = size;
-    journal->decoder = (struct decoder){journal->file + JOURNAL_PREAMBLE_OFFSET, journal->file + size, false};
+    block_reader_begin(&journal->block, journal->file + JOURNAL_PREAMBLE_OFFSET,
+                       journal->header.preamble_size);
     return !has_checks(&journal->header) ||
-           hash_bytes(journal->decoder.at, journal->header.preamble_size) == journal->header.preamble_check ||
+           hash_bytes(journal->block.start, journal->header.preamble_size) ==
+               journal->header.preamble_check ||
            fail("%s is damaged", journal->path);
 }
 
@@ -149,7 +151,7 @@ void journal_reader_close(struct journal_reader *journal)
     free(journal->stored.items);
     free(journal->unpacked.items);
     free(journal->path);
-    call_release(&journal->record.call);
+    block_reader_release(&journal->block);
 }
 
 static void enter_block(struct journal_reader *journal, const struct stored_block *block)
@@ -166,11 +168,13 @@ static void enter_block(struct journal_reader *journal, const struct stored_bloc
                     ? journal->unpacked.items
                     : NULL;
     }
-    journal->decoder = bytes ? (struct decoder){bytes, bytes + header->size, false, bytes}
-                             : (struct decoder){.broken = true};
+    if (bytes)
+        block_reader_begin(&journal->block, bytes, header->size);
+    else
+        journal->block.from.broken = true;
     journal->position = header->position + header->size;
     journal->bytes_read += header->size;
-    journal->record.time = 0;
+    journal->time = 0;
 }
 
 /* It may be in the log already, or follow blocks that were lost. */
@@ -182,11 +186,10 @@ static void enter_window(struct journal_reader *journal)
     bool follows = !is_known || journal->position == start;
     journal->stops_early |= is_known && journal->position < start;
     journal->stops_early |= !follows && !journal->live && journal->position < journal->header.committed;
-    journal->decoder = (struct decoder){
-        journal->window, journal->window + (follows ? journal->window_size : 0), false, journal->window};
+    block_reader_begin(&journal->block, journal->window, follows ? journal->window_size : 0);
     journal->in_window = true;
     if (journal->header.version >= 3)
-        journal->record.time = 0;
+        journal->time = 0;
 }
 
 static void move_on(struct journal_reader *journal)
@@ -203,13 +206,14 @@ static void move_on(struct journal_reader *journal)
 
 bool journal_next(struct journal_reader *journal)
 {
-    struct decoder *decoder = &journal->decoder;
+    struct decoder *decoder = &journal->block.from;
     while (decoder->at == decoder->end && !decoder->broken && !journal->in_window)
         move_on(journal);
-    int64_t time = journal->record.time;
-    if (record_get(decoder, &journal->record)) {
-        if (journal->record.kind != RECORD_SEGMENT || journal->header.version >= 3)
-            journal->record.time = (int64_t)((uint64_t)journal->record.time + (uint64_t)time);
+    struct record *record = journal->record = block_reader_next(&journal->block);
+    if (record) {
+        if (record->kind != RECORD_SEGMENT || journal->header.version >= 3)
+            record->time = (int64_t)((uint64_t)record->time + (uint64_t)journal->time);
+        journal->time = record->time;
         return true;
     }
     /* A running rank rewrites the end of its window as it polls, and a lost node may have stored only some

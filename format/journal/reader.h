@@ -1,6 +1,7 @@
 /* Reading a rank's journals, which it may still be writing. */
 #pragma once
 
+#include "format/journal/block_reader.h"
 #include "format/journal/layout.h"
 
 struct stored_block {
@@ -20,7 +21,8 @@ struct journal_log {
 
 struct journal_reader {
     struct journal_header header;
-    struct record record; /* the current one, with its time from zero */
+    struct record *record; /* the current one, with its time from zero; NULL at the end */
+    int64_t time;
     bool live;
     bool stops_early; /* records are missing from its end */
     uint64_t bytes_read;
@@ -35,7 +37,7 @@ struct journal_reader {
     struct settlement settlement;
     bool in_window;
     record_list stored, unpacked;
-    struct decoder decoder;
+    struct block_reader block;
 };
 
 /* Takes a view of the header and the window as they are now. What fails its check in the window is left out,
@@ -49,7 +51,7 @@ bool journal_next(struct journal_reader *journal);
 
 static inline bool journal_is_broken(const struct journal_reader *journal)
 {
-    return journal->decoder.broken;
+    return journal->block.from.broken;
 }
 
 /* log.c. Finds the blocks that the first thread's file still has; or, unless `last` is 0, the segments that

@@ -7,47 +7,12 @@
 #include "format/support/hash.h"
 #include "format/support/text.h"
 
-static uint64_t get_fixed(struct decoder *from, size_t size)
-{
-    uint64_t value = 0;
-    from->broken |= (size_t)(from->end - from->at) < size;
-    if (from->broken)
-        return 0;
-    memcpy(&value, from->at, size);
-    from->at += size;
-    return le64toh(value);
-}
-
-static bool get_again(struct decoder *from, struct record *record)
-{
-    const uint8_t *own = from->at;
-    uint64_t head = get_fixed(from, AGAIN_HEAD_SIZE), both = head >> 8 << 7 | (head & 0x7f);
-    size_t offset = head & AGAIN_SOON ? both >> SOON_TIME_BITS : head >> 8;
-    from->broken |= !from->start || offset > (size_t)(own - from->start);
-    if (from->broken)
-        return false;
-    struct decoder model = {from->start + offset,
-                            from->start + MIN((size_t)(own - from->start), offset + LONGEST_MODEL)};
-    from->broken =
-        !record_get(&model, record) || record->kind > RECORD_LEAVE || record->call.events.count > 1;
-    if (record->call.values[F_NEWREQUEST])
-        call_set(&record->call, F_NEWREQUEST, codec_get_number(from));
-    array_each (event, &record->call.events) {
-        event->request = event->request ? codec_get_number(from) : 0;
-        event->hash = event->hash ? (int64_t)get_fixed(from, sizeof event->hash) : 0;
-    }
-    record->time = head & AGAIN_SOON ? (int64_t)(both & ((1 << SOON_TIME_BITS) - 1)) : codec_get_number(from);
-    return !from->broken;
-}
-
 bool record_get(struct decoder *from, struct record *record)
 {
     if (from->at == from->end || from->broken)
         return false;
-    if (*from->at == RECORD_AGAIN || *from->at & AGAIN_SOON)
-        return get_again(from, record);
     unsigned kind = *from->at++;
-    from->broken = kind == RECORD_NONE || kind >= RECORD_KINDS;
+    from->broken = kind == RECORD_NONE || kind >= RECORD_AGAIN;
     record->kind = (enum record_kind)kind;
     record->function = codec_get_number(from);
     call_reset(&record->call, NULL);

@@ -22,7 +22,6 @@ enum record_kind {
     RECORD_HELD,   /* in a journal: a call of a snapshot */
     RECORD_CHECK,  /* in a side file. identity: the hash of the bytes since the last one */
     RECORD_AGAIN,  /* in a journal: stands for an earlier ENTER or LEAVE, and is read as one */
-    RECORD_KINDS
 };
 
 /* The record that an AGAIN refers to is no longer than this, and has at most one event. */
@@ -81,7 +80,7 @@ static inline uint8_t *record_put_again(uint8_t *to, uint64_t offset, int64_t ne
     return is_soon ? to : codec_put_number(to, time);
 }
 
-/* False at the end, or with `from->broken` set. */
+/* False at the end, or with `from->broken` set. An AGAIN needs a block_reader. */
 bool record_get(struct decoder *from, struct record *record);
 
 /* A side file being put together. */

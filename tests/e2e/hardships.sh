@@ -64,6 +64,14 @@ full_disk() {
     expect_said 'leaves sealing to the first command.*the disk is nearly full'
     expect_whole small/trace
 
+    # Calls that recur have short records, so here the journals fit several times over and the archive does not.
+    rm -r small/*
+    run_recorded small/trace ./hardships works 80000
+    expect_text 'leaves sealing to the first command.*the disk is nearly full' job
+    run 0 mpitrace info --json small/trace
+    expect '.functions.MPI_Sendrecv == 160000'
+    [[ -z $(find small -name '*.evt') ]] || fail "sealing was begun where it had no room"
+
     # Rank 1 has a disk of its own, with no room for a journal.
     rm -r small/*
     mount -o remount,size=100k small

@@ -102,12 +102,12 @@ static void take_piece(struct rank_files *files, uint8_t what, const uint8_t *by
 
 static uint64_t tally_of(const record_list *window)
 {
-    struct decoder from = {window->items, window->items + window->count, false, window->items};
-    struct record record = {0};
+    struct block_reader reader = {0};
     uint64_t tally = 0;
-    while (record_get(&from, &record))
-        tally += journal_tally(&record.call, 0);
-    call_release(&record.call);
+    block_reader_begin(&reader, window->items, window->count);
+    for (const struct record *record; (record = block_reader_next(&reader));)
+        tally += journal_tally(&record->call, 0);
+    block_reader_release(&reader);
     return tally;
 }
 

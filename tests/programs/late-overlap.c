@@ -9,7 +9,7 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     learn_ring();
     for (int round = 0; round < 2000; round++) {
-        bool overlaps = rank < 2 && round == strtol(argv[2 - rank], NULL, 10);
+        int overlaps = rank < 2 && round == strtol(argv[2 - rank], NULL, 10);
         in = 0;
         MPI_Irecv(&in, 1, MPI_INT, left, round, WORLD, &request);
         MPI_Send(overlaps ? &in : &out, 1, MPI_INT, right, round, WORLD);
