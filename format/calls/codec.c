@@ -105,20 +105,29 @@ int64_t codec_get_number(struct decoder *from)
     return get_number(from);
 }
 
+static OUT_OF_LINE void get_pooled(struct decoder *from, struct call *call, enum field_id id, int64_t length)
+{
+    if (!has_left(from, length))
+        return;
+    if (field_table[id].kind == KIND_TEXT) {
+        call_set_bytes(call, id, from->at, (size_t)length);
+        from->at += length;
+        return;
+    }
+    int64_t *items = call_set_list(call, id, length);
+    for (int64_t i = 0; i < length; i++)
+        items[i] = get_number(from);
+}
+
 static void get_field(struct decoder *from, struct call *call, enum field_id id)
 {
     int64_t value = get_number(from);
-    if (field_table[id].kind == KIND_TEXT) {
-        if (has_left(from, value)) {
-            call_set_bytes(call, id, from->at, (size_t)value);
-            from->at += value;
-        }
-    } else if (!field_is_list(id)) {
+    if (field_table[id].kind == KIND_TEXT || field_is_list(id)) {
+        struct decoder copy = *from;
+        get_pooled(&copy, call, id, value);
+        *from = copy;
+    } else {
         call_set(call, id, value);
-    } else if (has_left(from, value)) {
-        int64_t *items = call_set_list(call, id, value);
-        for (int64_t i = 0; i < value; i++)
-            items[i] = get_number(from);
     }
 }
 

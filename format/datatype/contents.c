@@ -127,23 +127,85 @@ void datatype_clear_padding(const struct datatype *type, int64_t offset, int64_t
     }
 }
 
+/* Scattered bytes are gathered into a chunk, which is hashed whenever it is full. */
+struct gathering {
+    XXH3_state_t state;
+    _Alignas(64) char chunk[CHUNK];
+    char *at;
+    const struct datatype *type;
+    int64_t hashed;
+};
+
+static int64_t room_of(const struct gathering *gathering)
+{
+    return gathering->chunk + CHUNK - gathering->at;
+}
+
+/* Returns the size of what the chunk holds. */
+static size_t empty_chunk(struct gathering *gathering)
+{
+    int64_t size = gathering->at - gathering->chunk;
+    datatype_clear_padding(gathering->type, gathering->hashed, size, (uint8_t *)gathering->chunk);
+    gathering->hashed += size;
+    gathering->at = gathering->chunk;
+    return (size_t)size;
+}
+
+static void hash_chunk(struct gathering *gathering)
+{
+    if (!gathering->hashed) {
+        XXH3_INITSTATE(&gathering->state);
+        XXH3_64bits_reset(&gathering->state);
+    }
+    XXH3_64bits_update(&gathering->state, gathering->chunk, empty_chunk(gathering));
+}
+
+static void hash_across_chunks(struct gathering *gathering, int64_t address, int64_t length)
+{
+    for (int64_t done = 0, part; done < length; done += part) {
+        if (!room_of(gathering))
+            hash_chunk(gathering);
+        part = MIN(length - done, room_of(gathering));
+        gathering->at = mempcpy(gathering->at, (const char *)(address + done), (size_t)part);
+    }
+}
+
+static void hash_runs(void *context, struct runs runs)
+{
+    struct gathering *gathering = context;
+    while (runs.count * runs.length > room_of(gathering)) {
+        int64_t whole = room_of(gathering) / runs.length;
+        gather_runs(&gathering->at, (struct runs){runs.address, runs.length, whole, runs.stride});
+        hash_across_chunks(gathering, runs.address + whole * runs.stride, runs.length);
+        if (!(runs.count -= whole + 1))
+            return;
+        runs.address += (whole + 1) * runs.stride;
+    }
+    gather_runs(&gathering->at, runs);
+}
+
+static const struct datatype_entry *hash_entries(void *context, const struct datatype *type,
+                                                 const struct datatype_entry *entry, int64_t address,
+                                                 int64_t *bytes)
+{
+    struct gathering *gathering = context;
+    int64_t allowed = MIN(*bytes, room_of(gathering)), left = allowed;
+    entry = gather_entries(&gathering->at, type, entry, address, &left);
+    *bytes -= allowed - left;
+    return entry;
+}
+
 static OUT_OF_LINE uint64_t hash_scattered(struct block block, int64_t bytes)
 {
-    _Alignas(64) uint8_t chunk[CHUNK];
-    XXH3_state_t state;
-    if (bytes > CHUNK) {
-        XXH3_INITSTATE(&state);
-        XXH3_64bits_reset(&state);
-    }
-    for (int64_t offset = 0; offset < bytes; offset += CHUNK) {
-        int64_t length = MIN(CHUNK, bytes - offset);
-        block_gather(block, offset, length, chunk);
-        datatype_clear_padding(block.type, offset, length, chunk);
-        if (bytes <= CHUNK)
-            return hash_bytes(chunk, (size_t)length);
-        XXH3_64bits_update(&state, chunk, (size_t)length);
-    }
-    return XXH3_64bits_digest(&state);
+    struct gathering gathering; /* too large to clear */
+    gathering.at = gathering.chunk;
+    gathering.type = block.type;
+    gathering.hashed = 0;
+    block_walk_in_bulk(block, 0, bytes, hash_runs, hash_entries, &gathering);
+    if (!gathering.hashed)
+        return hash_bytes(gathering.chunk, empty_chunk(&gathering));
+    hash_chunk(&gathering);
+    return XXH3_64bits_digest(&gathering.state);
 }
 
 uint64_t block_hash(struct block block, int64_t bytes)

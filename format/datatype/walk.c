@@ -103,7 +103,11 @@ static void walk_item(struct walk *walk, const struct datatype *type, int64_t ad
 
 void block_walk(struct block block, int64_t offset, int64_t bytes, run_visitor *visit, void *context)
 {
-    block_walk_in_bulk(block, offset, bytes, visit, NULL, context);
+    bytes = MIN(bytes, block_bytes(block) - offset);
+    if (bytes > 0 && block_is_dense(block))
+        visit(context, (struct runs){block.address + block.type->true_lb + offset, bytes, 1, 0});
+    else
+        block_walk_in_bulk(block, offset, bytes, visit, NULL, context);
 }
 
 void block_walk_in_bulk(struct block block, int64_t offset, int64_t bytes, run_visitor *visit,

@@ -41,7 +41,7 @@ void scratch_clear(scratch_list *scratch)
     scratch->count = 0;
 }
 
-static word value_for_library(enum kind kind, int64_t value)
+static inline word value_for_library(enum kind kind, int64_t value)
 {
     if (kind_is_handle(kind))
         return handle_value(kind, value);
@@ -91,8 +91,15 @@ static int64_t output_capacity(const struct call *call, enum field_id id)
     return MAX(call_requests(call).length, call_list(call, F_RANKS).length);
 }
 
-/* `cell` is for a value that is passed by its address. */
-static word argument(const struct call *call, enum field_id id, word *cell)
+/* Whether it is a number, a handle or a buffer that is passed by value, as most are. */
+static bool is_plain(const struct function *function, enum field_id id)
+{
+    return field_table[id].kind <= KIND_BUFFER && field_table[id].passing <= PASS_INOUT &&
+           !function_takes_address(function, id);
+}
+
+/* For the others. `cell` is for a value that is passed by its address. */
+static OUT_OF_LINE word argument(const struct call *call, enum field_id id, word *cell)
 {
     const struct field *field = &field_table[id];
     int64_t value = call->values[id];
@@ -111,8 +118,6 @@ static word argument(const struct call *call, enum field_id id, word *cell)
         return input_list(call, id, size);
     if (field->passing == PASS_OUT_LIST)
         return new_array(output_capacity(call, id), size);
-    if (field->passing != PASS_OUT && !function_takes_address(call->function, id))
-        return value_for_library(field->kind, value);
     if (kind_is_handle(field->kind) && value >= H_FIRST_MADE)
         return (word)handle_slot(field->kind, value);
     *cell = 0;
@@ -121,7 +126,7 @@ static word argument(const struct call *call, enum field_id id, word *cell)
     return (word)cell;
 }
 
-static void take_result(struct call *call, enum field_id id, word place)
+static OUT_OF_LINE void take_result(struct call *call, enum field_id id, word place)
 {
     const struct field *field = &field_table[id];
     size_t size = abi_value_size(&engine.abi, field->kind, call->function);
@@ -151,10 +156,12 @@ int invoke(struct call *call)
     word arguments[MAX_PARAMETERS] = {0}, cells[MAX_PARAMETERS];
     scratch_clear(&worker->scratch);
     for (int i = 0; parameters[i]; i++)
-        arguments[i] = argument(call, parameters[i], &cells[i]);
+        arguments[i] = is_plain(call->function, parameters[i])
+                           ? value_for_library(field_table[parameters[i]].kind, call->values[parameters[i]])
+                           : argument(call, parameters[i], &cells[i]);
     int error = threads_call(engine_recorded(function_id(call->function)), arguments);
-    call_unset(call, F_UNFINISHED);
-    call_unset(call, F_ERROR);
+    call_set(call, F_UNFINISHED, 0);
+    call_set(call, F_ERROR, 0);
     for (int i = 0; parameters[i]; i++)
         if (field_table[parameters[i]].passing != PASS_IN)
             take_result(call, parameters[i], arguments[i]);
