@@ -328,7 +328,8 @@ static word pass(const struct function *function, word *described, const word *a
 #define FREQUENT_FUNCTIONS(each)                                                                             \
     each(Send) each(Recv) each(Sendrecv) each(Isend) each(Irecv) each(Wait) each(Waitall) each(Waitany)      \
         each(Test) each(Testall) each(Testany) each(Iprobe) each(Allreduce) each(Bcast) each(Comm_rank)      \
-            each(Comm_size)
+            each(Comm_size) each(Barrier) each(Start) each(Startall) each(Put) each(Get) each(Win_flush)     \
+                each(Type_vector) each(Type_commit) each(Type_free)
 
 #define DEFINE_PATH(name)                                                                                    \
     static __attribute__((flatten, noinline, hot))                                                           \

@@ -22,6 +22,14 @@ static inline struct block buffer_block(const struct buffer *buffer, int index)
     return block;
 }
 
+/* False may also mean that it would take long to tell. */
+static inline bool buffers_are_same(const struct buffer *one, const struct buffer *other)
+{
+    return !one->blocks && !other->blocks && one->count == other->count &&
+           one->first.address == other->first.address && one->first.count == other->first.count &&
+           one->first.type == other->first.type;
+}
+
 int64_t buffer_bytes(const struct buffer *buffer);
 struct span buffer_span(const struct buffer *buffer);
 

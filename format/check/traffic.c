@@ -205,10 +205,11 @@ void traffic_check_end(struct checker *checker)
         check_leftovers(checker, entry->value);
     for (int rank = 0; rank < checker->trace->ranks; rank++) {
         array_each (entry, &checker->matcher->ranks[rank].in_flight) {
-            const struct transfer *transfer = entry->transfer;
-            if (!transfer->freed && transfer->is_short[entry->is_receive])
-                check_short_buffer(checker, transfer, entry->is_receive);
-            checker->ranks[rank].suspect |= transfer->overlapped;
+            in_flight_each (transfer, entry) {
+                if (!transfer->freed && transfer->is_short[entry->is_receive])
+                    check_short_buffer(checker, transfer, entry->is_receive);
+                checker->ranks[rank].suspect |= transfer->overlapped;
+            }
         }
     }
 }

@@ -328,7 +328,8 @@ void matcher_end(struct matcher *matcher)
     collectives_end(matcher);
     for (int rank = 0; rank < matcher->trace->ranks; rank++) {
         array_each (entry, &matcher->ranks[rank].in_flight)
-            MATCHER_TELL(matcher, changed, entry->transfer);
+            in_flight_each (transfer, entry)
+                MATCHER_TELL(matcher, changed, transfer);
         array_each (request, &matcher->ranks[rank].requests)
             if (request->active)
                 MATCHER_TELL(matcher, changed, request->active);
@@ -360,8 +361,7 @@ static void free_rank(struct rank_state *state)
         request_forget(request);
     array_each (group, &state->groups)
         free(group->members);
-    array_each (entry, &state->in_flight)
-        transfer_release(entry->transfer);
+    overlap_release(state);
     type_table_release(&state->types);
     map_clear(&state->memberships, membership_free);
     for (size_t kind = 0; kind < LENGTH_OF(state->holdings); kind++) {
@@ -379,7 +379,6 @@ static void free_rank(struct rank_state *state)
     free(state->requests.items);
     free(state->groups.items);
     free(state->op_commutes.items);
-    free(state->in_flight.items);
 }
 
 void matcher_free(struct matcher *matcher)

@@ -61,11 +61,24 @@ struct holding {
     transfer_list posts, completes; /* the signals that those two epochs wait for */
 };
 
+/* A rank may send one buffer to thousands at once. Such twins share an entry, which names the oldest of their
+ * ring. */
 struct in_flight {
     struct span span;
     struct transfer *transfer;
     bool is_receive, writes;
 };
+
+/* NULL after the last. */
+static inline struct transfer *in_flight_next(const struct in_flight *entry, const struct transfer *transfer)
+{
+    return entry->is_receive || transfer->next_twin == entry->transfer ? NULL : transfer->next_twin;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `twin` is a declarator */
+#define in_flight_each(twin, entry)                                                                          \
+    for (struct transfer *twin = (entry)->transfer; twin; twin = in_flight_next(entry, twin))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The call that a rank ended in, or the polls in vain that it ended with. */
 struct last_wait {
@@ -262,4 +275,5 @@ void graph_list_neighbours(const struct collective *collective, int member, stru
 enum { NEIGHBOURHOOD = 32 };
 void overlap_begin(struct matcher *matcher, struct transfer *transfer);
 void overlap_note_fault(struct matcher *matcher, int rank, int64_t address);
+void overlap_release(struct rank_state *state);
 void overlap_end(struct matcher *matcher, struct transfer *transfer);

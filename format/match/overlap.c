@@ -132,10 +132,12 @@ static bool meet(struct matcher *matcher, const struct in_flight *later, const s
     enum sharing sharing = sharing_of(matcher, later, earlier);
     if (sharing == APART || old->freed)
         return sharing != APART;
-    new->overlapped = old->overlapped = true;
-    /* Partitions that are not ready yet are still the application's. */
-    if (sharing == SHARED && !new->is_ready && !old->is_ready)
-        MATCHER_TELL(matcher, overlap, new, old);
+    in_flight_each (twin, earlier) {
+        new->overlapped = twin->overlapped = true;
+        /* Partitions that are not ready yet are still the application's. */
+        if (sharing == SHARED && !new->is_ready && !twin->is_ready)
+            MATCHER_TELL(matcher, overlap, new, twin);
+    }
     return false;
 }
 
@@ -161,6 +163,48 @@ static void drop(struct rank_state *state, size_t position)
         state->longest_in_flight = 0;
 }
 
+static bool may_have_twins(const struct in_flight *entry)
+{
+    const struct transfer *transfer = entry->transfer;
+    return !entry->writes && transfer->sends && !transfer->receives && !transfer->needs_copy &&
+           !transfer->freed;
+}
+
+static bool are_twins(const struct in_flight *one, const struct in_flight *other)
+{
+    return may_have_twins(other) && one->transfer->fill == other->transfer->fill &&
+           buffers_are_same(buffer_of(one), buffer_of(other));
+}
+
+static void join_twins(struct transfer *oldest, struct transfer *new)
+{
+    new->next_twin = oldest;
+    new->previous_twin = oldest->previous_twin ? oldest->previous_twin : oldest;
+    oldest->previous_twin = new->previous_twin->next_twin = transfer_retain(new);
+}
+
+/* Its hold passes to the caller. */
+static void leave_twins(struct rank_state *state, struct transfer *transfer, struct span span)
+{
+    struct transfer *next = transfer->next_twin, *previous = transfer->previous_twin;
+    for (size_t i = position_after(state, span.low);
+         i > 0 && state->in_flight.items[i - 1].span.low == span.low; i--)
+        if (state->in_flight.items[i - 1].transfer == transfer)
+            state->in_flight.items[i - 1].transfer = next;
+    next->previous_twin = next == previous ? NULL : previous;
+    previous->next_twin = next == previous ? NULL : next;
+    transfer->next_twin = transfer->previous_twin = NULL;
+}
+
+static void insert(struct rank_state *state, size_t at, struct in_flight entry)
+{
+    (void)array_push(&state->in_flight);
+    memmove(&state->in_flight.items[at + 1], &state->in_flight.items[at],
+            (state->in_flight.count - 1 - at) * sizeof entry);
+    state->in_flight.items[at] = entry;
+    state->longest_in_flight = MAX(state->longest_in_flight, entry.span.high - entry.span.low);
+}
+
 static void add(struct matcher *matcher, struct in_flight entry)
 {
     struct rank_state *state = &matcher->ranks[entry.transfer->place.rank];
@@ -180,11 +224,16 @@ static void add(struct matcher *matcher, struct in_flight entry)
     if (!entry.is_receive && entry.transfer->needs_copy && entry.transfer->remote.type)
         return;
     size_t at = position_after(state, entry.span.low);
-    (void)array_push(&state->in_flight);
-    memmove(&state->in_flight.items[at + 1], &state->in_flight.items[at],
-            (state->in_flight.count - 1 - at) * sizeof entry);
-    state->in_flight.items[at] = entry;
-    state->longest_in_flight = MAX(state->longest_in_flight, entry.span.high - entry.span.low);
+    /* The planner may move one thread's buffer aside, and not its twin's. */
+    bool seeks_twins = may_have_twins(&entry) && !state->threaded;
+    for (size_t i = at; seeks_twins && i > 0 && state->in_flight.items[i - 1].span.low == entry.span.low;
+         i--) {
+        if (are_twins(&entry, &state->in_flight.items[i - 1])) {
+            join_twins(state->in_flight.items[i - 1].transfer, entry.transfer);
+            return;
+        }
+    }
+    insert(state, at, entry);
     transfer_retain(entry.transfer);
 }
 
@@ -235,7 +284,12 @@ static void remove_entries(struct rank_state *state, const struct transfer *tran
 void overlap_end(struct matcher *matcher, struct transfer *transfer)
 {
     struct rank_state *state = &matcher->ranks[transfer->place.rank];
-    remove_entries(state, transfer, buffer_span(&transfer->exchange.send));
+    struct span sent = buffer_span(&transfer->exchange.send);
+    if (transfer->next_twin) {
+        leave_twins(state, transfer, sent);
+        insert(state, position_after(state, sent.low), (struct in_flight){sent, transfer});
+    }
+    remove_entries(state, transfer, sent);
     remove_entries(state, transfer, buffer_span(&transfer->exchange.receive));
     /* Sends that begin between two completions share a fill, so that faces which cross rarely disagree. */
     state->fill += transfer->exchange.send.count > 0 && !state->threaded;
@@ -243,4 +297,16 @@ void overlap_end(struct matcher *matcher, struct transfer *transfer)
         free(transfer->sorted_runs[side].items);
         transfer->sorted_runs[side] = (span_list){0};
     }
+}
+
+void overlap_release(struct rank_state *state)
+{
+    array_each (entry, &state->in_flight) {
+        for (struct transfer *twin = in_flight_next(entry, entry->transfer), *next; twin; twin = next) {
+            next = in_flight_next(entry, twin);
+            transfer_release(twin);
+        }
+        transfer_release(entry->transfer);
+    }
+    free(state->in_flight.items);
 }

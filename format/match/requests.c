@@ -115,7 +115,8 @@ static void complete_requests(struct matcher *matcher, const struct call *call)
     }
     /* The application may have meant another of the sends that shared a handle. */
     for (size_t i = 0; call->values[F_GUESSED] && i < state->in_flight.count; i++)
-        state->in_flight.items[i].transfer->uncertain |= !state->in_flight.items[i].transfer->receives;
+        in_flight_each (transfer, &state->in_flight.items[i])
+            transfer->uncertain |= !transfer->receives;
 }
 
 /* A one-sided transfer goes on without its request, until the window is synchronised. */

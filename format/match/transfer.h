@@ -77,6 +77,7 @@ struct transfer {
     bool needs_copy; /* it reads bytes that another needs to hold different values */
     int64_t fill;    /* transfers that read the same bytes have the same */
     span_list sorted_runs[2];
+    struct transfer *next_twin, *previous_twin; /* see struct in_flight */
 
     enum signal signal;
     uint64_t lane; /* keeps it apart from ordinary messages with the same envelope */

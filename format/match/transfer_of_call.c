@@ -92,6 +92,7 @@ struct transfer *transfer_copy(const struct transfer *original)
     copy->holders = 1;
     copy->is_pattern = copy->done = false;
     copy->collective = NULL;
+    copy->next_twin = copy->previous_twin = NULL;
     copy->pattern_mark = original->is_pattern ? original->mark : 0;
     copy->mark = 0;
     return copy;

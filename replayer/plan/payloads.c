@@ -179,17 +179,10 @@ static bool has_canvas(struct payloads *payloads, int64_t size)
     return size <= payloads->canvas_size;
 }
 
-static bool are_alike(const struct buffer *one, const struct buffer *other)
-{
-    return !one->blocks && !other->blocks && one->count == other->count &&
-           one->first.address == other->first.address && one->first.count == other->first.count &&
-           one->first.type == other->first.type;
-}
-
 static bool agree(const struct planner *planner, const struct transfer *later, const struct transfer *earlier,
                   struct span shared)
 {
-    if (are_alike(&later->exchange.send, &earlier->exchange.send))
+    if (buffers_are_same(&later->exchange.send, &earlier->exchange.send))
         return offer_of(planner, later)->payload.bytes == offer_of(planner, earlier)->payload.bytes;
     /* A freed send stands in for others before it, whose bytes may be anywhere in its span. */
     if (earlier->freed || !has_canvas(planner->payloads, shared.high - shared.low))

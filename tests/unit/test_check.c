@@ -272,6 +272,38 @@ TEST(a_crash_in_a_wait_is_not_one_in_the_call_before_it)
     assert_false(crash_in_wait_reproduces(0, 2));
 }
 
+static void note_overlap(void *context, const struct transfer *later, const struct transfer *earlier)
+{
+    text_append(context, "%d/%d ", (int)later->place.number, (int)earlier->place.number);
+}
+
+static void use_one_buffer(enum function_id id, int64_t request)
+{
+    begin_transfer(0, id, 1, 0);
+    call_set(&call, F_BUF, 4096);
+    call_set(&call, F_NEWREQUEST, request);
+    add_payload(id == FN_Isend ? EVENT_SEND : EVENT_RECEIVE, request, 1, 7);
+    add();
+}
+
+/* The oldest ends, then one in the middle, and another is freed. Two are left at the end. */
+TEST(of_many_sends_from_one_buffer_a_receive_overlaps_those_still_pending)
+{
+    static const int endings[][2] = {{FN_Wait, 0}, {FN_Wait, 2}, {FN_Request_free, 1}};
+    SCOPED char *overlaps = NULL;
+    matcher_observe(matcher, (struct observer){&overlaps, .overlap = note_overlap});
+    for (int request = 0; request < 5; request++)
+        use_one_buffer(FN_Isend, H_FIRST_MADE + request);
+    for (size_t i = 0; i < LENGTH_OF(endings); i++) {
+        begin(0, (enum function_id)endings[i][0]);
+        call_set(&call, F_REQUEST, H_FIRST_MADE + endings[i][1]);
+        add();
+        use_one_buffer(FN_Recv, H_NULL);
+    }
+    assert_string_equal(overlaps, "7/2 7/3 7/4 7/5 9/2 9/4 9/5 11/4 11/5 ");
+    assert_int_equal(matcher->ranks[0].in_flight.count, 1);
+}
+
 #define RUN(test) cmocka_unit_test_setup_teardown(test, begin_run, end_run)
 
 int main(void)
@@ -286,6 +318,7 @@ int main(void)
         RUN(a_matched_pair_that_waits_long_is_a_stall),
         RUN(of_independent_wrong_answers_the_lowest_rank_decides),
         RUN(a_wrong_answer_that_could_follow_from_another_does_not),
+        RUN(of_many_sends_from_one_buffer_a_receive_overlaps_those_still_pending),
         RUN(nonsense_is_refused),
         RUN(a_crash_in_a_wait_is_one_in_the_call_that_began_its_request),
         RUN(a_crash_in_a_wait_is_not_one_in_the_call_before_it),
