@@ -13,6 +13,13 @@ struct precedent {
     struct journal_model enter, leave;
 };
 
+/* A thread's table of frames for calls that recur. */
+struct precedents {
+    struct precedent_slot *slots;
+    int shift; /* from a key's hash to its slot */
+};
+struct precedents precedents_new(bool is_first_thread);
+
 /* Each thread keeps one for every level of nesting, and uses it again. */
 struct frame {
     struct call call;
@@ -63,9 +70,10 @@ static inline word frame_new_handle(const struct frame *frame, enum field_id id)
  * by side. Each is given the call's function, which for a frequent one is a constant that the compiler folds.
  */
 
-/* precedents.c, for the first thread's outermost calls. The first gives the frame to use, or NULL for the
+/* precedents.c, for outermost calls. The first gives the frame to use, or NULL for the
  * usual one. The second says whether that is already of the same call, and else prepares it. Both locked. */
-struct frame *precedent_frame(const struct function *function, const word *arguments, void *caller);
+struct frame *precedent_frame(const struct precedents *precedents, const struct function *function,
+                              const word *arguments, void *caller);
 bool precedent_holds(struct frame *frame, const struct function *function, const word *arguments,
                      void *caller, int64_t site);
 

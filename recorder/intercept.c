@@ -47,19 +47,18 @@ static void read_inputs(struct frame *frame, const struct function *function, in
 }
 
 static struct frame *prepare(struct stream *stream, const struct function *function, word *arguments,
-                             void *caller, int64_t now)
+                             void *const *entry_frame, void *caller, int64_t now)
 {
     int64_t calls = atomic_load_explicit(&session.calls, memory_order_relaxed), tick = next_tick(now);
     if (journal_wants_segment(&stream->journal) && !stream->depth)
         segments_begin(&stream->journal, calls, tick);
     atomic_store_explicit(&session.calls, calls + 1, memory_order_relaxed);
     bool is_replay = mpirecord_replay_link.active;
-    struct frame *frame = !is_replay && !stream->depth && stream == session.streams[0]
-                              ? precedent_frame(function, arguments, caller)
-                              : NULL;
+    struct frame *frame =
+        is_replay || stream->depth ? NULL : precedent_frame(&stream->precedents, function, arguments, caller);
     int64_t site = frame && frame->precedent.caller == caller ? frame->call.values[F_SITE]
                    : is_replay                                ? 0
-                                                              : site_of(caller, &stream->journal);
+                               : site_of(caller, entry_frame, &stream->journal);
     bool recurs = frame && precedent_holds(frame, function, arguments, caller, site);
     stream->frames[stream->depth] = frame = frame ? frame : usual_frame(stream);
     frame->tick = tick;
@@ -113,7 +112,7 @@ static struct frame *enter(const struct function *function, word *arguments, voi
     struct stream *stream = !session.recording ? NULL : this_stream ? this_stream : session_take_stream();
     if (stream && !(stream->depth && is_librarys_own(stream, caller))) {
         stream->is_asking = true;
-        frame = prepare(stream, function, arguments, caller, now);
+        frame = prepare(stream, function, arguments, entry_frame, caller, now);
         set_writing(stream, true);
     } else if (!stream && session.recording) {
         session_give_up();

@@ -4,14 +4,21 @@
 #include "recorder/guard.h"
 #include "recorder/sites.h"
 
-enum { SLOT_BITS = 10 };
+/* There may be thousands of other threads, and a frame takes some kilobytes. */
+enum { FIRST_THREADS_SLOTS = 1024, OTHER_THREADS_SLOTS = 64 };
 
 /* A call gets its slot's frame only when it comes a second time, so that calls which never recur do not go
  * through all frames. */
-static struct slot {
+struct precedent_slot {
     uint64_t key;
     struct frame *frame;
-} slots[1 << SLOT_BITS];
+};
+
+struct precedents precedents_new(bool is_first_thread)
+{
+    size_t count = is_first_thread ? FIRST_THREADS_SLOTS : OTHER_THREADS_SLOTS;
+    return (struct precedents){NEW_ARRAY(struct precedent_slot, count), 64 - __builtin_ctzll(count)};
+}
 
 /* Whether the words that it is passed, and any requests that they lead to, say all about its inputs. */
 static bool may_recur(const struct function *function)
@@ -31,7 +38,8 @@ static bool is_input(const struct function *function, int position)
     return !field_is_result(function->parameters[position]);
 }
 
-struct frame *precedent_frame(const struct function *function, const word *arguments, void *caller)
+struct frame *precedent_frame(const struct precedents *precedents, const struct function *function,
+                              const word *arguments, void *caller)
 {
     if (!may_recur(function))
         return NULL;
@@ -39,7 +47,7 @@ struct frame *precedent_frame(const struct function *function, const word *argum
     function_each (position, function)
         if (is_input(function, position))
             key = (key << 9 | key >> 55) + arguments[position];
-    struct slot *slot = &slots[map_scatter(key) >> (64 - SLOT_BITS)];
+    struct precedent_slot *slot = &precedents->slots[map_scatter(key) >> precedents->shift];
     if (slot->key != key) {
         slot->key = key;
         return NULL;

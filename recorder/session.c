@@ -51,6 +51,7 @@ static struct stream *add_stream(const struct journal_writer *journal)
 {
     struct stream *stream = session.streams[session.stream_count] = NEW(struct stream);
     stream->journal = *journal;
+    stream->precedents = precedents_new(session.stream_count == 0);
     session.stream_count++;
     return stream;
 }

@@ -19,6 +19,7 @@ struct stream {
     struct spares spares;
     int depth;
     struct frame *frames[MAX_CALL_DEPTH], *usual_frames[MAX_CALL_DEPTH];
+    struct precedents precedents;
     int64_t idle_site;                /* of the last call, if that was a poll in vain */
     void *const *_Atomic entry_frame; /* of the outermost call, while it lasts */
     _Atomic int64_t finished;         /* calls, polls in vain not counted */

@@ -13,8 +13,9 @@ enum owner { APPLICATION, BINDING, LIBRARY, RECORDER };
 
 struct place {
     enum owner owner;
-    int frames_needed; /* last time, to get from here to the application */
-    int64_t site;      /* 0 until a call is recorded from here */
+    int frames_needed;     /* last time, to get from here to the application */
+    ptrdiff_t frame_words; /* of a binding, as stack_frame_words has it; 0 until that is asked */
+    int64_t site;          /* 0 until a call is recorded from here */
     struct call definition;
 };
 
@@ -71,11 +72,27 @@ static struct place *outer_place(struct place *innermost, bool skip_library)
     }
 }
 
-static OUT_OF_LINE int64_t find_site(void *caller, struct journal_writer *journal)
+/* Unwinding would double the cost of a call from Fortran, so frames that always have one size are stepped
+ * over. */
+static struct place *place_behind_binding(struct place *innermost, void *const *entry_frame)
 {
-    struct place *place = place_of(caller);
-    if (place->owner != APPLICATION)
-        place = outer_place(place, true);
+    void *const *return_address = entry_frame + 1;
+    struct place *place = innermost;
+    for (int level = 0; place->owner == BINDING; level++) {
+        if (!place->frame_words)
+            place->frame_words = stack_frame_words(entry_frame, level);
+        if (place->frame_words < 0)
+            break;
+        return_address += place->frame_words;
+        place = place_of(*return_address);
+    }
+    return place->owner == APPLICATION ? place : outer_place(innermost, true);
+}
+
+static OUT_OF_LINE int64_t find_site(struct place *place, void *const *entry_frame,
+                                     struct journal_writer *journal)
+{
+    place = place_behind_binding(place, entry_frame);
     if (!place->site) {
         *array_push(&sites) = place;
         place->site = (int64_t)sites.count;
@@ -85,10 +102,12 @@ static OUT_OF_LINE int64_t find_site(void *caller, struct journal_writer *journa
     return place->site;
 }
 
-int64_t site_of(void *caller, struct journal_writer *journal)
+int64_t site_of(void *caller, void *const *entry_frame, struct journal_writer *journal)
 {
-    const struct place *known = map_get(&places, (uintptr_t)caller);
-    return known && known->owner == APPLICATION && known->site ? known->site : find_site(caller, journal);
+    struct place *known = map_get(&places, (uintptr_t)caller);
+    return known && known->owner == APPLICATION && known->site
+               ? known->site
+               : find_site(known ? known : place_of(caller), entry_frame, journal);
 }
 
 bool site_is_of_caller(void *caller)

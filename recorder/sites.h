@@ -5,7 +5,7 @@
 
 /* The number of the site that a call returning to `caller` was made from, defined in the journal on first
  * use. A call that comes through a language binding is traced back to the application. */
-int64_t site_of(void *caller, struct journal_writer *journal);
+int64_t site_of(void *caller, void *const *entry_frame, struct journal_writer *journal);
 
 /* Whether all calls that return there have the same site. */
 bool site_is_of_caller(void *caller);

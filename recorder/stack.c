@@ -20,6 +20,12 @@ static struct {
     __typeof__(unw_get_reg) *get_register;
 } unwinder;
 
+#ifdef __x86_64__
+enum { FRAME_POINTER = UNW_X86_64_RBP };
+#else
+enum { FRAME_POINTER = UNW_REG_SP }; /* never asked for */
+#endif
+
 static char program[PATH_MAX], first_folder[PATH_MAX];
 
 void stack_start(bool rehearse)
@@ -52,27 +58,56 @@ void stack_take(struct stack *stack, int depth)
     stack->depth = unwinder.backtrace ? unwinder.backtrace(stack->frames, depth) : 0;
 }
 
+/* Elsewhere than on x86-64, a frame does not give the caller's stack pointer. */
+static bool begin_above(unw_cursor_t *cursor, unw_context_t *caller, void *const *entry_frame)
+{
+#ifdef __x86_64__
+    *caller = (unw_context_t){0};
+    caller->uc_mcontext.gregs[REG_RBP] = (greg_t)entry_frame[0];
+    caller->uc_mcontext.gregs[REG_RIP] = (greg_t)entry_frame[1];
+    caller->uc_mcontext.gregs[REG_RSP] = (greg_t)(entry_frame + 2);
+    return unwinder.begin && unwinder.begin(cursor, caller) == 0;
+#else
+    (void)cursor, (void)caller, (void)entry_frame;
+    return false;
+#endif
+}
+
 void stack_take_from(struct stack *stack, void *const *entry_frame)
 {
-    stack->depth = 0;
-#ifdef __x86_64__
-    unw_context_t caller = {0};
+    unw_context_t caller;
     unw_cursor_t cursor;
     unw_word_t address;
-    caller.uc_mcontext.gregs[REG_RBP] = (greg_t)entry_frame[0];
-    caller.uc_mcontext.gregs[REG_RIP] = (greg_t)entry_frame[1];
-    caller.uc_mcontext.gregs[REG_RSP] = (greg_t)(entry_frame + 2);
-    if (!unwinder.begin || unwinder.begin(&cursor, &caller) != 0)
+    stack->depth = 0;
+    if (!begin_above(&cursor, &caller, entry_frame))
         return;
     while (stack->depth < STACK_DEPTH && unwinder.get_register(&cursor, UNW_REG_IP, &address) == 0) {
         stack->frames[stack->depth++] = (void *)address;
         if (unwinder.step(&cursor) <= 0)
             return;
     }
-#else
-    (void)
-        entry_frame; /* elsewhere a frame does not give the caller's stack pointer; the call's site remains */
-#endif
+}
+
+ptrdiff_t stack_frame_words(void *const *entry_frame, int level)
+{
+    unw_context_t caller;
+    unw_cursor_t cursor;
+    unw_word_t bottom, top, frame_pointer, return_address;
+    if (!begin_above(&cursor, &caller, entry_frame))
+        return -1;
+    while (level--)
+        if (unwinder.step(&cursor) <= 0)
+            return -1;
+    if (unwinder.get_register(&cursor, UNW_REG_SP, &bottom) ||
+        unwinder.get_register(&cursor, FRAME_POINTER, &frame_pointer) || unwinder.step(&cursor) <= 0 ||
+        unwinder.get_register(&cursor, UNW_REG_SP, &top) ||
+        unwinder.get_register(&cursor, UNW_REG_IP, &return_address))
+        return -1;
+    /* A frame whose size may vary needs a frame pointer. */
+    bool is_fixed = top > bottom && (frame_pointer < bottom || frame_pointer >= top);
+    return is_fixed && ((const unw_word_t *)top)[-1] == return_address
+               ? (ptrdiff_t)((top - bottom) / sizeof top)
+               : -1;
 }
 
 static uint64_t hash_build_id(const char *note, const char *end, size_t alignment)

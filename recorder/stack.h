@@ -28,6 +28,10 @@ void stack_take(struct stack *stack, int depth);
  * disturbed. Faults if the thread moves on meanwhile. */
 void stack_take_from(struct stack *stack, void *const *entry_frame);
 
+/* The size of a frame of the calling thread, so many above that of an entry point's caller; or -1 unless it
+ * is always the same. Its last word is its return address. */
+ptrdiff_t stack_frame_words(void *const *entry_frame, int level);
+
 bool module_find(uintptr_t address, struct module *module);
 
 /* Sets the fields of a SITE or FRAME record. */

@@ -1,4 +1,4 @@
-# Only the first thread's calls are recorded by their precedents, so another's show what those must be.
+# Calls from a callback are not recorded by their precedents, so they show what those must be.
 # Argument: the library.
 source "$(dirname "$0")/harness.sh"
 use "$1"
@@ -7,7 +7,7 @@ compile programs/recurring.c -pthread -no-pie
 # Without times and threads. Each thread numbers handles in its own order, so a request goes by the call that made it.
 # A full window ends a count of polls, so those between two other calls are added up.
 calls_of() {
-    mpitrace dump "$1" | sed -E 's/^([0-9]+ #[0-9]+) [0-9.]+/\1/; s/; thread 1//; s/type[0-9]+/type/g' | awk '
+    mpitrace dump "$1" | sed -E 's/^([0-9]+ #[0-9]+) [0-9.]+/\1/; s/ +/ /g; s/; thread 1//; /create_keyval/d; s/type[0-9]+/type/g' | awk '
         match($0, /newrequest=request[0-9]+/) { maker[$1, substr($0, RSTART + 11, RLENGTH - 11)] = $2 }
         { while (match($0, /request[0-9]+/)) sub(/request[0-9]+/, "of" maker[$1, substr($0, RSTART, RLENGTH)]) }
         !/flag=0|outcount=0/ { last[$1] = $2; print; next }
@@ -15,9 +15,9 @@ calls_of() {
         END { for (poll in polls) print poll, polls[poll] }' | sort
 }
 
-for thread in main other; do
-    record $thread 2 ./recurring $thread
-    calls_of $thread >$thread.calls
+for way in callback main other; do
+    record $way 2 ./recurring $way
+    calls_of $way >$way.calls
+    diff callback.calls $way.calls >out || fail "the records of the $way thread differ"
 done
-(($(wc -l <main.calls) > 100000)) || fail "calls are missing"
-diff main.calls other.calls >out || fail "the threads' records differ"
+(($(wc -l <main.calls) > 50000)) || fail "calls are missing"

@@ -22,7 +22,7 @@ program bindings
   integer :: requests(2), status(MPI_STATUS_SIZE), row, half, own_op, window, file
   external :: keep_right
 #endif
-  integer :: rank, ranks, error, total(4)
+  integer :: rank, ranks, error, total(4), round
   double precision, asynchronous :: grid(8, 8), line(8)
   logical :: done
   integer(MPI_ADDRESS_KIND) :: bytes, start
@@ -46,6 +46,10 @@ program bindings
   total = 1
   call MPI_Allreduce(MPI_IN_PLACE, total, 4, MPI_INTEGER, MPI_SUM, half, error)
   if (total(4) /= ranks / 2) stop 9
+  do round = 1, 5
+    call MPI_Bcast(total, 4, MPI_INTEGER, 0, half, error) ! one twin
+    if (round > 2) call MPI_Bcast(total, 4, MPI_INTEGER, 0, half, error) ! the other twin
+  end do
   call MPI_Op_create(keep_right, .false., own_op, error)
   call MPI_Scan(MPI_IN_PLACE, total, 4, MPI_INTEGER, own_op, half, error)
   call MPI_Op_free(own_op, error)

@@ -1,10 +1,10 @@
-/* recurring main|other: on 2 ranks, calls that come again with the very same arguments, while what those mean
- * changes. They are made by the main thread, or by another. */
+/* recurring main|other|callback: on 2 ranks, calls that come again with the very same arguments, while what
+ * those mean changes. They are made by the main thread, by another, or from a callback. */
 #include <pthread.h>
 
 #include "common.h"
 
-enum { ROUNDS = 6000, ROOM = 64 };
+enum { ROUNDS = 3000, ROOM = 64 };
 static int sent[ROOM], received[ROOM];
 
 /* The library hands out the same handles again. */
@@ -78,15 +78,27 @@ static void *work(void *unused)
     return unused;
 }
 
+static int work_on_delete(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)comm, (void)key, (void)extra;
+    work(value);
+    return MPI_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
     pthread_t other;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &(int){0});
     learn_ring();
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    int key, in_callback = strcmp(argv[1], "callback") == 0;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, in_callback ? work_on_delete : MPI_COMM_NULL_DELETE_FN,
+                           &key, NULL);
+    MPI_Comm_set_attr(WORLD, key, NULL);
     if (strcmp(argv[1], "main") == 0)
         work(NULL);
-    else if (pthread_create(&other, NULL, work, NULL) == 0)
+    else if (!in_callback && pthread_create(&other, NULL, work, NULL) == 0)
         pthread_join(other, NULL);
+    MPI_Comm_delete_attr(WORLD, key);
     return MPI_Finalize();
 }
