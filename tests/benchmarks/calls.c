@@ -60,12 +60,19 @@ static int allreduce(void)
     return 1;
 }
 
-static MPI_Request never;
+static MPI_Request never[4];
 
 static int failed_test(void)
 {
     int done;
-    MPI_Test(&never, &done, MPI_STATUS_IGNORE);
+    MPI_Test(never, &done, MPI_STATUS_IGNORE);
+    return 1;
+}
+
+static int failed_test_of_four(void)
+{
+    int done, index;
+    MPI_Testany(COUNT_OF(never), never, &index, &done, MPI_STATUS_IGNORE);
     return 1;
 }
 
@@ -162,6 +169,7 @@ static const struct {
     {"64-Isends", window, 6000},
     {"8B-Allreduce", allreduce, 400000},
     {"failed-Test", failed_test, 2000000},
+    {"failed-Testany", failed_test_of_four, 2000000},
     {"1MiB-ping-pong", large_ping_pong, 300},
     {"varied-ping-pong", varied_ping_pong, 200000},
     {"4096-Isends", wide_window, 50},
@@ -177,13 +185,15 @@ int main(int argc, char **argv)
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &(int){0});
     learn_ring();
     memset(large, 1, sizeof large);
-    MPI_Irecv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, &never);
+    for (int i = 0; i < COUNT_OF(never); i++)
+        MPI_Irecv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, &never[i]);
     for (int i = 0; i < COUNT_OF(measures); i++)
         if (argc < 2 || strcmp(argv[1], measures[i].name) == 0)
             measure(measures[i].name, measures[i].pattern,
                     argc > 2 ? strtol(argv[2], NULL, 10) : measures[i].rounds);
-    MPI_Cancel(&never);
-    MPI_Wait(&never, MPI_STATUS_IGNORE);
+    for (int i = 0; i < COUNT_OF(never); i++)
+        MPI_Cancel(&never[i]);
+    MPI_Waitall(COUNT_OF(never), never, MPI_STATUSES_IGNORE);
     if (argc > 3)
         MPI_Recv(data, 8, MPI_BYTE, 1 - rank, 2, WORLD, MPI_STATUS_IGNORE);
     return MPI_Finalize();

@@ -6,6 +6,7 @@
 #include "format/archive/folder.h"
 #include "format/archive/properties.h"
 #include "format/archive/trace.h"
+#include "format/journal/block_reader.h"
 #include "format/journal/writer.h"
 #include "format/support/files.h"
 
@@ -231,6 +232,39 @@ TEST(any_bytes_decode_safely)
     call_release(&record.call);
 }
 
+static bool reads_whole(struct block_reader *reader, const uint8_t *bytes, size_t size)
+{
+    SCOPED uint8_t *exact = memory_copy(bytes, size);
+    block_reader_begin(reader, exact, size);
+    while (block_reader_next(reader))
+        continue;
+    return !reader->from.broken;
+}
+
+TEST(an_again_must_refer_to_an_earlier_call_of_its_own_block)
+{
+    struct block_reader reader = {0};
+    record_list bytes = {0};
+    make_recurring_call(1);
+    record_list_add(&bytes, RECORD_ENTER, &call);
+    size_t property = bytes.count;
+    record_list_add_property(&bytes, "name", "text");
+    array_reserve(&bytes, bytes.count + AGAIN_ROOM);
+    const size_t offsets[] = {0, property, bytes.count, bytes.count + 1000};
+    for (int64_t time = 1; time < 100000; time *= 300) {
+        for (size_t i = 0; i < LENGTH_OF(offsets); i++) {
+            uint8_t *again = bytes.items + bytes.count,
+                    *end = record_put_again(again, offsets[i], 0, call.events.items, time);
+            assert_int_equal(reads_whole(&reader, bytes.items, (size_t)(end - bytes.items)), i == 0);
+            assert_false(reads_whole(&reader, again, (size_t)(end - again)));
+            assert_false(reads_whole(&reader, bytes.items, (size_t)(end - bytes.items) - 1));
+        }
+    }
+    block_reader_release(&reader);
+    free(bytes.items);
+    call_release(&call);
+}
+
 /* These numbers are stored in traces, so they must never change. */
 TEST(stored_numbers_stay_put)
 {
@@ -271,6 +305,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_damaged_journal_is_named_and_kept, begin_run, end_run),
         cmocka_unit_test_setup_teardown(a_newer_format_is_refused_by_number, begin_run, end_run),
         cmocka_unit_test_setup_teardown(any_bytes_decode_safely, begin_run, end_run),
+        cmocka_unit_test(an_again_must_refer_to_an_earlier_call_of_its_own_block),
         cmocka_unit_test(stored_numbers_stay_put),
         cmocka_unit_test(those_of_version_2_stay_put_too),
     };
