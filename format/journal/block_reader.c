@@ -21,7 +21,7 @@ void block_reader_begin(struct block_reader *reader, const uint8_t *bytes, size_
 
 void block_reader_release(struct block_reader *reader)
 {
-    for (size_t i = 0; i < LENGTH_OF(reader->models); i++) {
+    for (size_t i = 0; i < 1 << MODEL_SLOT_BITS; i++) {
         if (reader->models[i])
             call_release(&reader->models[i]->record.call);
         free(reader->models[i]);

@@ -7,6 +7,7 @@
 
 #include "format/archive/properties.h"
 #include "format/archive/seal.h"
+#include "format/journal/block_reader.h"
 #include "format/journal/layout.h"
 #include "format/support/compressor.h"
 #include "format/support/files.h"
