@@ -4,8 +4,8 @@
 #include "recorder/guard.h"
 #include "recorder/sites.h"
 
-/* There may be thousands of other threads, and a frame takes some kilobytes. */
-enum { FIRST_THREADS_SLOTS = 1024, OTHER_THREADS_SLOTS = 64 };
+/* A frame takes some kilobytes, and more for each request. There may be thousands of other threads. */
+enum { FIRST_THREADS_SLOTS = 1024, OTHER_THREADS_SLOTS = 64, MOST_REQUESTS = 16 };
 
 /* A call gets its slot's frame only when it comes a second time, so that calls which never recur do not go
  * through all frames. */
@@ -41,7 +41,7 @@ static bool is_input(const struct function *function, int position)
 struct frame *precedent_frame(const struct precedents *precedents, const struct function *function,
                               const word *arguments, void *caller)
 {
-    if (!may_recur(function))
+    if (!may_recur(function) || (function->parameters[0] == F_N && (int)arguments[0] > MOST_REQUESTS))
         return NULL;
     uint64_t key = (uintptr_t)caller + (objects_generation << 32);
     function_each (position, function)

@@ -21,3 +21,7 @@ for way in callback main other; do
     diff callback.calls $way.calls >out || fail "the records of the $way thread differ"
 done
 (($(wc -l <main.calls) > 50000)) || fail "calls are missing"
+
+record wide 1 ./recurring wide
+added=$(sed -n 's/^added //p' job)
+((${added:?} < 16384)) || fail "polls of long lists took $added KiB"

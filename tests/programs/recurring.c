@@ -1,6 +1,8 @@
 /* recurring main|other|callback: on 2 ranks, calls that come again with the very same arguments, while what
- * those mean changes. They are made by the main thread, by another, or from a callback. */
+ * those mean changes. They are made by the main thread, by another, or from a callback. With "wide", see
+ * poll_widely. */
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include "common.h"
 
@@ -78,6 +80,28 @@ static void *work(void *unused)
     return unused;
 }
 
+static long peak_kibibytes(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+/* Prints the KiB that polls of many long lists add to the process. */
+static void poll_widely(void)
+{
+    static MPI_Request requests[2000];
+    long before = peak_kibibytes();
+    for (int i = 0; i < COUNT_OF(requests); i++)
+        requests[i] = MPI_REQUEST_NULL;
+    MPI_Irecv(received, 1, MPI_INT, 0, 0, MPI_COMM_SELF, requests);
+    for (int i = 3; i < 3 * COUNT_OF(requests); i++)
+        MPI_Testall(i / 3, requests, &(int){0}, MPI_STATUSES_IGNORE);
+    MPI_Send(sent, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+    MPI_Wait(requests, MPI_STATUS_IGNORE);
+    printf("added %ld\n", peak_kibibytes() - before);
+}
+
 static int work_on_delete(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void)comm, (void)key, (void)extra;
@@ -97,6 +121,8 @@ int main(int argc, char **argv)
     MPI_Comm_set_attr(WORLD, key, NULL);
     if (strcmp(argv[1], "main") == 0)
         work(NULL);
+    else if (strcmp(argv[1], "wide") == 0)
+        poll_widely();
     else if (!in_callback && pthread_create(&other, NULL, work, NULL) == 0)
         pthread_join(other, NULL);
     MPI_Comm_delete_attr(WORLD, key);

@@ -11,7 +11,7 @@ struct stretch {
 };
 
 struct excerpt {
-    struct call_place focus;   /* has no function if no call stands out */
+    struct call_place focus;   /* has no function if no call stands out; a guess until it is chosen */
     struct stretch *stretches; /* by rank */
     struct tails *source;      /* which holds them */
     int64_t most_calls, most_messages;
