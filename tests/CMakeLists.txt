@@ -137,7 +137,7 @@ end_to_end(random mpich-3.4.3 openmpi-3.1.3 1 1 ${mpi_3})
 end_to_end(random openmpi-3.1.3 mpich-3.4.3 8 8 ${mpi_3})
 end_to_end(random debian-mpich debian-openmpi 1 2 threads)
 end_to_end(random-cut 1 6)
-long_end_to_end(random-cut 7 12)
+long_end_to_end(random-cut 7 60)
 
 foreach(program xdsvd xdqr xdinv xdbrd xdhrd xdgblu xdpbllt xdptllt xddtlu xddblu)
   end_to_end(real-programs debian-mpich ${program})
