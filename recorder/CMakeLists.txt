@@ -17,6 +17,7 @@ target_link_libraries(record_rest PUBLIC format)
 
 add_library(record SHARED ${path})
 set_target_properties(record PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Fields are not to be paired into vectors: a wide load of what was just stored in pieces stalls.
 target_compile_options(record PRIVATE -O3 -fno-tree-slp-vectorize)
 target_link_libraries(record PRIVATE record_rest)
 target_link_options(record PRIVATE -Wl,--no-undefined -Wl,-z,nodelete)

@@ -12,7 +12,7 @@ bool record_get(struct decoder *from, struct record *record)
     if (from->at == from->end || from->broken)
         return false;
     unsigned kind = *from->at++;
-    from->broken = kind == RECORD_NONE || kind >= RECORD_AGAIN;
+    from->broken = kind == RECORD_NONE || kind == RECORD_AGAIN || kind >= RECORD_KINDS;
     record->kind = (enum record_kind)kind;
     record->function = codec_get_number(from);
     call_reset(&record->call, NULL);

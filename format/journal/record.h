@@ -22,6 +22,7 @@ enum record_kind {
     RECORD_HELD,   /* in a journal: a call of a snapshot */
     RECORD_CHECK,  /* in a side file. identity: the hash of the bytes since the last one */
     RECORD_AGAIN,  /* in a journal: stands for an earlier ENTER or LEAVE, and is read as one */
+    RECORD_KINDS
 };
 
 /* The record that an AGAIN refers to is no longer than this, and has at most one event. */
